@@ -1,0 +1,1 @@
+"""The Postprior library: bytes and numbers in, values out."""

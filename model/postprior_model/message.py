@@ -1,0 +1,30 @@
+"""A message as the filter sees it, whether it came as raw mail or as plain text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Label = Literal["spam", "ham"]
+LABELS: tuple[Label, Label] = ("spam", "ham")
+
+Signals = Mapping[str, str | float]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """What a reader would see of one message. Made by `read_mail` and `read_text`."""
+
+    identity: bytes
+    """16 bytes that stay the same from one delivered copy to the next."""
+    subject: str = ""
+    """Decoded, without the tags that filters put in front."""
+    body: str = ""
+    """The visible text of every part."""
+    headers: tuple[tuple[str, str], ...] = ()
+    """The headers that count as evidence: lower-case name and decoded value."""
+    links: tuple[str, ...] = ()
+    """Targets of the links and images in HTML parts."""
+    structure: tuple[str, ...] = ()
+    """Short facts such as `type:text/html`, `attachment:bill.pdf` or `limit:depth`."""
+    signals: Signals = field(default_factory=dict)
+    """What the mail server knows and the text does not, such as `{"spf": "fail"}`."""

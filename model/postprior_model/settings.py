@@ -1,0 +1,50 @@
+"""The settings that move a score or a verdict. All can change without retraining."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+
+class Settings(BaseModel):
+    """How counts become evidence, and evidence a verdict. A bad value raises `ValueError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    model: Literal["multinomial", "complement", "bernoulli"] = Field(
+        default="multinomial", description="The Naive Bayes event model."
+    )
+    weighting: Literal["none", "tfidf"] = Field(
+        default="none", description="Weight each count by its token's inverse frequency."
+    )
+    alpha: float = Field(default=0.01, ge=1e-9, le=1e6, description="Add-α smoothing.")
+    combine: Literal["fields", "sum"] = Field(
+        default="fields",
+        description="`fields` damps each field's evidence; `sum` is the textbook's plain sum.",
+    )
+    min_df: int = Field(
+        default=1, ge=1, le=1_000_000, description="Ignore tokens seen in fewer messages."
+    )
+    stop_words: tuple[Annotated[str, StringConstraints(min_length=1, max_length=64)], ...] = Field(
+        default=(), max_length=5000, description="Words to ignore when scoring."
+    )
+    calibration: Literal["platt", "isotonic", "none"] = Field(
+        default="platt", description="How evidence becomes a log-likelihood ratio."
+    )
+    spam_threshold: float = Field(
+        default=0.9, gt=0, lt=1, description="The verdict is `spam` from this probability."
+    )
+    ham_threshold: float = Field(
+        default=0.5, gt=0, lt=1, description="The verdict is `ham` below this probability."
+    )
+    min_messages: int = Field(
+        default=20,
+        ge=1,
+        le=1_000_000,
+        description="With fewer messages of either label, every verdict is `unsure`.",
+    )
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.ham_threshold > self.spam_threshold:
+            raise ValueError("ham_threshold must not be above spam_threshold")
+        return self
