@@ -1,0 +1,88 @@
+"""Turns a model of settings into flags, each with a POSTPRIOR_* variable behind it."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+
+if TYPE_CHECKING:
+    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
+else:
+    Commands = argparse._SubParsersAction
+
+Options = TypeVar("Options", bound=BaseModel)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def variable_of(name: str) -> str:
+    return f"POSTPRIOR_{name.upper()}"
+
+
+def choices_of(field: FieldInfo) -> tuple[str, ...]:
+    return get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+
+
+def default_of(field: FieldInfo) -> str:
+    """The default as a user would type it; empty where there is none to show."""
+    if field.default_factory or field.default is None or field.default == ():
+        return ""
+    return str(field.default).lower() if field.annotation is bool else str(field.default)
+
+
+def add_flags(
+    parser: argparse.ArgumentParser, model: type[BaseModel], title: str | None = None
+) -> None:
+    """Add one flag for each field of `model`, under `title` in the help."""
+    group = parser.add_argument_group(title) if title else parser
+    for name, field in model.model_fields.items():
+        default = default_of(field)
+        text = (field.description or "").replace("`", "").replace("%", "%%")
+        options: dict[str, Any] = {"help": f"{text} [{default}]" if default else text}
+        if field.annotation is bool:
+            options["action"] = argparse.BooleanOptionalAction
+        elif choices := choices_of(field):
+            options |= {"choices": choices, "type": str.lower}
+        elif get_origin(field.annotation) is tuple:
+            options |= {"action": "append", "metavar": "A,B|@FILE"}
+        else:
+            options["metavar"] = name.rpartition("_")[2].upper()
+        group.add_argument(flag_of(name), **options)
+
+
+def given_flags(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, Any]:
+    """The fields of `model` that a flag or, failing that, a variable gives. Not yet validated."""
+    given = {}
+    for name, field in model.model_fields.items():
+        value = getattr(args, name, None)
+        if value is None:
+            value = os.environ.get(variable_of(name)) or None
+        if value is None:
+            continue
+        if get_origin(field.annotation) is tuple:
+            lists = [value] if isinstance(value, str) else value
+            value = [item for text in lists for item in _items(text)]
+        given[name] = value.lower() if choices_of(field) else value
+    return given
+
+
+def read_flags(args: argparse.Namespace, model: type[Options]) -> Options:
+    """The settings that flags and variables give. Raises `ValueError`, naming the flag."""
+    try:
+        return model.model_validate(given_flags(args, model))
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        where = f"{flag_of(str(first['loc'][0]))}: " if first["loc"] else ""
+        raise ValueError(where + reason) from None
+
+
+def _items(text: str) -> list[str]:
+    if text.startswith("@"):
+        text = Path(text[1:]).read_text(encoding="utf-8-sig")
+    return text.replace(",", " ").replace(";", " ").split()

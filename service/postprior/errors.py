@@ -1,0 +1,50 @@
+"""What can go wrong, by what the caller can do about it. No message holds mail content."""
+
+
+class PostpriorError(Exception):
+    """An error whose message is meant for the user."""
+
+
+class Invalid(PostpriorError):
+    """The request is wrong as it stands. `field` names the part, as in `messages[3].label`."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(f"{field}: {message}" if field else message)
+        self.field = field
+        self.reason = message
+
+
+class TooLarge(PostpriorError):
+    """The request is past a stated limit."""
+
+
+class NotFound(PostpriorError):
+    """The batch, message or change that the request names is not known."""
+
+
+class Conflict(PostpriorError):
+    """The request contradicts what the store holds."""
+
+
+class Incompatible(Conflict):
+    """The store or backup has a format or tokenizer that does not fit."""
+
+
+class Unavailable(PostpriorError):
+    """The same request may succeed later."""
+
+
+class Busy(Unavailable):
+    """Too much work is waiting."""
+
+
+class StoreUnavailable(Unavailable):
+    """The store is down, slow, full or read-only. A write may or may not have been applied."""
+
+
+class StoreEmptied(Unavailable):
+    """The store no longer holds the model that this replica serves."""
+
+
+class StoreDamaged(Unavailable):
+    """The store's tables or ledger cannot be read as they are."""

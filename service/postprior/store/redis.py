@@ -1,0 +1,167 @@
+"""The shared store: a few Redis keys under one hash tag, changed by short scripts."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import msgpack
+
+from postprior.errors import StoreUnavailable
+from postprior.store.options import StoreOptions
+from postprior.store.protocol import (
+    LOG_PAGE_BYTES,
+    LOG_PAGE_ENTRIES,
+    Change,
+    Entry,
+    Gap,
+    Index,
+    Key,
+    Link,
+    Space,
+    Stale,
+    new_link_id,
+)
+from postprior.store.redis_primary import Primary
+
+_NAMES = ("head", "links", "log", *Space, *Index)
+_TYPES = ["zset" if isinstance(name, Index) else "hash" for name in _NAMES]
+_PLACE = {name: place for place, name in enumerate(_NAMES, start=1)}
+
+
+@cache
+def _script(name: str) -> bytes:
+    folder = files("postprior.store") / "scripts"
+    flags, _, body = (folder / f"{name}.lua").read_bytes().partition(b"\n")
+    return b"\n".join((flags, (folder / "prelude.lua").read_bytes(), body))
+
+
+def _row(key: Key, value: bytes | None) -> tuple[int, bytes, bytes | bool]:
+    return _PLACE[key[0]], key[1], False if value is None else value
+
+
+def _below(mark: bytes | None) -> bytes:
+    return b"+" if mark is None else b"(" + mark
+
+
+class RedisStore:
+    """The `Store` protocol on Redis 7 or later."""
+
+    def __init__(self, options: StoreOptions) -> None:
+        self._options = options
+        tag = f"{{{options.redis_prefix}}}"
+        self._keys = [f"{tag}:{name}" for name in _NAMES]
+        self._staged_keys = [f"{tag}:staged:{name}" for name in _NAMES]
+        self._primary = Primary(options, tag)
+
+    def _key(self, name: Space | Index) -> str:
+        return self._keys[_PLACE[name] - 1]
+
+    def _run(
+        self, script: str, args: object, *, durable: bool = False, more_keys: Sequence[str] = ()
+    ) -> Any:
+        # One packed argument: the client encodes thousands of separate ones slowly. The script
+        # goes in full, since a restart or a failover empties the script cache.
+        keys = [*self._keys, *more_keys]
+        packed = msgpack.packb(args, use_bin_type=False)
+        command = ("EVAL", _script(script), len(keys), *keys, packed)
+        wanted = self._options.redis_wait_replicas if durable else 0
+        with self._primary.client() as client:
+            if not wanted:
+                return client.execute_command(*command)  # type: ignore[no-untyped-call]
+            pipeline = client.pipeline(transaction=False)
+            pipeline.execute_command(*command)
+            pipeline.wait(wanted, max(1, int(self._options.store_timeout_seconds * 500)))
+            reply, holders = pipeline.execute()
+        if reply is not None and holders < wanted:
+            raise StoreUnavailable(
+                f"the write was applied, but only {holders} of {wanted} Redis replicas hold it; "
+                "send it again with the same id"
+            )
+        return reply
+
+    def commit(self, change: Change) -> Link:
+        stamp = change.stamp is not None and list(change.rows).index(change.stamp) + 1
+        args = (
+            _TYPES,
+            change.after or False,
+            [_row(*item) for item in change.expect.items()],
+            [_row(*item) for item in change.rows.items()],
+            [(_PLACE[index], mark) for index, mark in change.remove],
+            [(_PLACE[index], mark) for index, mark in change.add],
+            change.payload is not None and (new_link_id(), change.payload, stamp),
+        )
+        head = self._run("commit", args, durable=change.durable)
+        if head is None:
+            raise Stale
+        return Link(*head)
+
+    def read(self, keys: Sequence[Key]) -> tuple[Link, list[bytes | None]]:
+        head, rows = self._run("read", [(_PLACE[space], key) for space, key in keys])
+        return Link(*head), rows
+
+    def _call(self, *command: object) -> Any:
+        with self._primary.client() as client:
+            return client.execute_command(*command)  # type: ignore[no-untyped-call]
+
+    def keys(self, space: Space) -> Iterator[list[bytes]]:
+        cursor = 0
+        while True:
+            cursor, page = self._call("HSCAN", self._key(space), cursor, "COUNT", 500)
+            yield list(page)
+            if not cursor:
+                return
+
+    def marks(
+        self, index: Index, limit: int, *, below: bytes | None = None, newest: bool = False
+    ) -> list[bytes]:
+        if newest:
+            query = ("ZREVRANGEBYLEX", self._key(index), _below(below), b"-")
+        else:
+            query = ("ZRANGEBYLEX", self._key(index), b"-", _below(below))
+        return list(self._call(*query, "LIMIT", 0, limit))
+
+    def count(self, index: Index, *, below: bytes | None = None) -> int:
+        return int(self._call("ZLEXCOUNT", self._key(index), b"-", _below(below)))
+
+    def follow(self, after: Link) -> tuple[Link, list[Entry]]:
+        reply = self._run("follow", (*after, LOG_PAGE_ENTRIES, LOG_PAGE_BYTES))
+        if reply is None:
+            raise Gap
+        head, entries = reply
+        numbered = enumerate(entries, start=after.position + 1)
+        return Link(*head), [Entry(Link(at, link_id), data) for at, (link_id, data) in numbered]
+
+    def trim(self, through: int, expect: tuple[Key, bytes]) -> None:
+        while self._run("trim", (through, _row(*expect))):
+            pass
+
+    def staging(self) -> "RedisStore":
+        staged = copy(self)
+        staged._keys = self._staged_keys
+        self._call("UNLINK", *self._staged_keys)
+        return staged
+
+    def promote(self, replacing: Link, head: Link, expect: tuple[Key, bytes]) -> None:
+        args = (replacing, head, _row(*expect))
+        if self._run("promote", args, durable=True, more_keys=self._staged_keys) is None:
+            raise Stale
+
+    def risks(self) -> dict[str, str]:
+        # INFO, because hosted Redis often forbids CONFIG.
+        info = self._call("INFO", "memory", "persistence")
+        risks = {}
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            risks["eviction"] = (
+                f"Redis may evict the model's keys under maxmemory-policy {policy}; set noeviction"
+            )
+        if not info.get("aof_enabled"):
+            risks["persistence"] = (
+                "Redis keeps no append-only file, so a restart loses what was learned since its "
+                "last snapshot; set appendonly yes"
+            )
+        return risks
+
+    def close(self) -> None:
+        self._primary.close()

@@ -1,0 +1,24 @@
+-- Shared by every script.
+-- KEYS: head (a hash: position, floor, commits), links (position -> id),
+--       log (position -> payload), then one hash per space and one sorted set per index.
+-- ARGV[1]: the script's arguments, as one MessagePack array. Spaces and indexes are given by
+--          their place in KEYS, and a missing row is `false`.
+local HEAD, LINKS, LOG = KEYS[1], KEYS[2], KEYS[3]
+local args = cmsgpack.unpack(ARGV[1])
+
+-- Lua would write a number of more than 14 digits with an exponent.
+local function text(number) return string.format('%d', number) end
+
+local function counter(name) return tonumber(redis.call('HGET', HEAD, name) or 0) end
+
+-- An untouched log holds the origin: position 0, with an empty id.
+local function link_id(position)
+  if position == 0 then return counter('floor') == 0 and '' end
+  return redis.call('HGET', LINKS, text(position))
+end
+
+local function head()
+  local position = counter('position')
+  return {position, link_id(position) or ''}
+end
+
