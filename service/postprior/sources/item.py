@@ -1,0 +1,46 @@
+"""What a source yields: a message, or the reason why there is none."""
+
+from dataclasses import dataclass, field, replace
+
+from postprior_model.message import Label, Message, Signals
+
+# In base64 this still fits the service's limit of 64 MiB a request.
+MAX_BYTES = 40 * 2**20
+TOO_LARGE = "larger than 40 MiB"
+
+
+class SourceError(Exception):
+    """A source cannot be read, or is ambiguous. The message names the cause and the fix."""
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One raw mail or, if `raw` is None, one text. `place` is `file` or `file:line`."""
+
+    place: str
+    label: Label | None = None
+    raw: bytes | None = None
+    text: str = ""
+    subject: str = ""
+    id: str = ""
+    signals: Signals = field(default_factory=dict)
+
+    def message(self, *, authserv_id: str | None = None) -> Message:
+        """The message as the service would read it."""
+        from postprior_model.mail import read_mail, read_text
+
+        if self.raw is None:
+            message = read_text(self.text, self.subject, self.id)
+        else:
+            message = read_mail(self.raw, authserv_id=authserv_id)
+        if not self.signals:
+            return message
+        return replace(message, signals={**message.signals, **self.signals})
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """A row or file that gave no message. The reason never quotes the mail."""
+
+    place: str
+    reason: str
