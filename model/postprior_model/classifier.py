@@ -1,0 +1,180 @@
+"""The whole filter in one object, in memory, for use without the service."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from postprior_model.calibration import (
+    Calibration,
+    choose_samples,
+    default_calibration,
+    fit_calibration,
+    refit_due,
+)
+from postprior_model.counts import Counts, Delta
+from postprior_model.histogram import Histogram
+from postprior_model.mail import read_mail, read_text
+from postprior_model.message import LABELS, Label, Message
+from postprior_model.model import Model, check_prior, check_settings
+from postprior_model.prevalence import Estimate, estimate_prevalence
+from postprior_model.score import Score
+from postprior_model.settings import Settings
+from postprior_model.signals import check_room, check_signals
+from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
+
+
+class _Lesson(NamedTuple):
+    tokens: Tokens
+    label: Label
+    sample: bool
+
+
+class Classifier:
+    """Learns messages one at a time and scores others. For one thread at a time.
+
+    A message is a `str` (plain text), `bytes` (raw mail) or a `Message`.
+    """
+
+    def __init__(
+        self, settings: Settings | None = None, options: TokenizerOptions | None = None
+    ) -> None:
+        self._tokenizer = Tokenizer(options or TokenizerOptions())
+        self._counts = Counts()
+        self._lessons: dict[bytes, _Lesson] = {}
+        self._prior: float | None = None
+        self._model: Model | None = None
+        self.settings = settings or Settings()
+
+    def learn(self, message: str | bytes | Message, label: Label, *, sample: bool = True) -> bool:
+        """Learns a message as `"spam"` or `"ham"`, and returns whether that changed the counts.
+
+        A message counts once, under the label it was given last. Pass `sample=False` for one
+        that was picked because the filter got it wrong: it would bias the calibration.
+        """
+        message = _read(message)
+        known = self._lessons.get(message.identity)
+        tokens = known.tokens if known else self._tokenizer.tokenize(message)
+        return self._learn_tokens(message.identity, tokens, label, sample=sample)
+
+    def forget(self, message: str | bytes | Message) -> bool:
+        """Unlearns a message exactly, and returns whether it had been learned."""
+        identity = _read(message).identity
+        known = self._lessons.get(identity)
+        if known:
+            self._apply([(known.tokens, known.label, -1)])
+            del self._lessons[identity]
+        return known is not None
+
+    def score(
+        self, message: str | bytes | Message, *, prior: float | None = None, explain: bool = False
+    ) -> Score:
+        """The verdict, under `self.prior` unless another prior is given."""
+        message = _read(message)
+        if explain:
+            return self._current().explain(message, prior=prior)
+        return self._score_tokens(self._tokenizer.tokenize(message), prior=prior)
+
+    def calibrate(self) -> Calibration:
+        """Refits the calibration now. Scoring does so by itself once enough has changed."""
+        lessons: list[tuple[Tokens, Label]] = []
+        for label in LABELS:
+            samples = [
+                key for key, known in self._lessons.items() if known.sample and known.label == label
+            ]
+            lessons += [(self._lessons[key].tokens, label) for key in choose_samples(samples)]
+        evidence = self._build().held_out_evidence(lessons)
+        is_spam = np.array([label == "spam" for _, label in lessons], np.bool_)
+        self._calibration = fit_calibration(evidence, is_spam, self._settings)
+        self._changed = 0
+        self._model = None
+        return self._calibration
+
+    def estimate_prior(self, messages: Iterable[str | bytes | Message]) -> Estimate:
+        """The share of spam in unlabelled messages. To use it, set `prior` to its `estimate`."""
+        model = self._current()
+        evidence = [model.evidence(self._tokenizer.tokenize(_read(each))) for each in messages]
+        return estimate_prevalence(Histogram.of(evidence), model.calibration)
+
+    @property
+    def prior(self) -> float:
+        """The share of spam that verdicts assume. Until set, or set to `None`: that learned."""
+        return self._build().prior
+
+    @prior.setter
+    def prior(self, prior: float | None) -> None:
+        self._prior = None if prior is None else check_prior(prior)
+        self._model = None
+
+    @property
+    def settings(self) -> Settings:
+        """Assign others at any time: nothing is learned again, and the calibration follows."""
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        check_settings(settings, self._tokenizer.options)
+        self._settings = settings
+        self._calibration: Calibration = default_calibration(settings)
+        self._changed: int = len(self._lessons)
+        self._model = None
+
+    @property
+    def messages(self) -> dict[Label, int]:
+        """How many messages are learned under each label."""
+        return dict(self._counts.messages)
+
+    @property
+    def checksum(self) -> str:
+        """Depends on the counts alone, so it equals that of a service with the same lessons."""
+        return self._counts.checksum
+
+    # The two methods that take tokens let an evaluation tokenise each message only once.
+
+    def _learn_tokens(
+        self, identity: bytes, tokens: Tokens, label: Label, *, sample: bool = True
+    ) -> bool:
+        if label not in LABELS:
+            raise ValueError(f"a label is 'spam' or 'ham', not {label!r}")
+        known = self._lessons.get(identity)
+        if known is None:
+            self._apply([(tokens, label, 1)])
+            self._lessons[identity] = _Lesson(tokens, label, sample)
+            return True
+        if known.label != label:
+            self._apply([(known.tokens, known.label, -1), (known.tokens, label, 1)])
+        self._lessons[identity] = _Lesson(known.tokens, label, sample or known.sample)
+        return known.label != label
+
+    def _score_tokens(self, tokens: Tokens, *, prior: float | None = None) -> Score:
+        return self._current().score(tokens, prior=prior)
+
+    def _apply(self, steps: list[tuple[Tokens, Label, int]]) -> None:
+        delta = Delta.of(steps)
+        check_room(self._counts, delta)
+        self._counts = self._counts.plus(delta)
+        self._counts.settle()
+        self._changed += 1
+        self._model = None
+
+    def _current(self) -> Model:
+        """The model to score with. Refitting here, not in `learn`, makes an import fit once."""
+        if self._model is None:
+            if refit_due(self._changed, len(self._lessons)):
+                self.calibrate()
+            self._model = self._build()
+        return self._model
+
+    def _build(self) -> Model:
+        return Model(self._tokenizer, self._counts, self._settings, self._calibration, self._prior)
+
+
+def _read(message: str | bytes | Message) -> Message:
+    if isinstance(message, str):
+        return read_text(message)
+    if isinstance(message, bytes):
+        return read_mail(message)
+    if isinstance(message, Message):
+        return replace(message, signals=check_signals(message.signals))
+    raise TypeError(f"a message is a str, bytes or a Message, not {type(message).__name__}")

@@ -1,0 +1,80 @@
+"""Counts of counts: how many tokens of each field have each pair of spam and ham counts.
+
+Some event models need a sum over every token. Tokens with equal counts add equal terms, and a
+million tokens have only some ten thousand different pairs, so the sum is taken over those. They
+are integers in a fixed order, so the sum is the same to the bit whatever the history.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs, Rows, add_rows, tally
+from postprior_model.counts.summary import COUNT_BITS, FIELDS, MAX_COUNT
+
+_HAM_SHIFT = (FIELDS - 1).bit_length()
+_SPAM_SHIFT = _HAM_SHIFT + COUNT_BITS
+
+
+class Bands(NamedTuple):
+    """Groups of tokens that share a field and counts."""
+
+    keys: Keys
+    """Each ends in its group's field, as a token's key does."""
+    pairs: Pairs
+    sizes: NDArray[np.int64]
+
+
+@dataclass(frozen=True, slots=True)
+class Spectrum:
+    """Immutable. Changes are only noted, so a spectrum that nobody reads costs next to nothing."""
+
+    rows: Rows
+    left: tuple[Keys, ...] = ()
+    joined: tuple[Keys, ...] = ()
+    backlog: int = 0
+    """The number of changed tokens in `left` and `joined`."""
+
+    @staticmethod
+    def of(parts: Iterable[tuple[Keys, Pairs]]) -> "Spectrum":
+        return Spectrum(add_rows(tally([_codes(*part)], 0, 1) for part in parts))
+
+    def moved(self, keys: Keys, before: Pairs, after: Pairs) -> "Spectrum":
+        """The spectrum once these tokens have changed their counts."""
+        left, joined = (*self.left, _codes(keys, before)), (*self.joined, _codes(keys, after))
+        return Spectrum(self.rows, left, joined, self.backlog + len(keys))
+
+    def caught_up(self) -> "Spectrum":
+        if not self.left:
+            return self
+        changes = tally(list(self.left), 0, -1), tally(list(self.joined), 0, 1)
+        return Spectrum(add_rows([*changes, self.rows]))
+
+    def bands(self) -> Bands:
+        rows = self.caught_up().rows
+        return Bands(rows.keys, _decode(rows.keys), rows.pairs[:, 0].copy())
+
+
+@njit(cache=True, nogil=True)
+def _codes(keys: Keys, pairs: Pairs) -> Keys:
+    """Counts and field in one word, for each token that has a count."""
+    codes = np.empty(len(keys), np.uint64)
+    size = 0
+    for i in range(len(keys)):
+        counts = pairs[i, SPAM] << _SPAM_SHIFT | pairs[i, HAM] << _HAM_SHIFT
+        codes[size] = np.uint64(counts) | keys[i] & np.uint64(FIELDS - 1)
+        size += int(counts != 0)
+    return codes[:size]
+
+
+@njit(cache=True, nogil=True)
+def _decode(codes: Keys) -> Pairs:
+    pairs = np.empty((len(codes), 2), np.int64)
+    for i in range(len(codes)):
+        pairs[i, SPAM] = np.int64(codes[i]) >> _SPAM_SHIFT & MAX_COUNT
+        pairs[i, HAM] = np.int64(codes[i]) >> _HAM_SHIFT & MAX_COUNT
+    return pairs

@@ -1,0 +1,115 @@
+"""The interface of an event model, and the smoothed logarithms that all of them are made of."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
+from postprior_model.counts.summary import TOKENS
+
+Floats = NDArray[np.float64]
+Messages = tuple[int, int]
+"""The number of spam and of ham messages."""
+
+TERMS = TOKENS + 1
+"""Totals have a row for each field. The columns are `SPAM` and `HAM` (the weighted counts),
+`TOKENS` (the vocabulary), and from `TERMS` on the model's two `terms`, each summed over tokens."""
+
+_TABLED_COUNTS = 4096
+
+
+class Seen(NamedTuple):
+    """Some tokens, and what has been learned of them."""
+
+    keys: Keys
+    pairs: Pairs
+    """Zeros for a token that is unknown or ignored."""
+    weights: Floats | None
+    """What each token's counts are multiplied by; `None` is 1."""
+
+
+class EventModel(ABC):
+    """One story of how a label produces tokens, fitted to the totals of a vocabulary."""
+
+    has_terms: ClassVar[bool] = False
+
+    absent: Floats | None = None
+    """By field, the log-likelihood ratio of a message without tokens, if that is not zero."""
+
+    @abstractmethod
+    def __init__(self, alpha: float, messages: Messages, totals: Floats) -> None: ...
+
+    @abstractmethod
+    def log_ratios(self, seen: Seen) -> Floats:
+        """What one occurrence of each known token adds to log P(spam) - log P(ham)."""
+
+    @staticmethod
+    def terms(alpha: float, messages: Messages, seen: Seen) -> Floats:
+        """Two numbers for each token, whose sums over the vocabulary the model needs."""
+        return np.zeros(seen.pairs.shape)
+
+
+def smoothed_logs(seen: Seen, alpha: float) -> Floats:
+    """log(weight × count + α) for each token and label."""
+    return _smoothed_logs(seen.pairs, seen.weights, alpha, _log_table(alpha))
+
+
+def smoothed_ratios(
+    seen: Seen, alpha: float, shift: float, spam_scale: float = 1.0, ham_scale: float = 1.0
+) -> Floats:
+    """For each token, its scaled smoothed log in spam, less the one in ham, plus `shift`."""
+    table = _log_table(alpha)
+    return _smoothed_ratios(seen.pairs, seen.weights, alpha, table, shift, spam_scale, ham_scale)
+
+
+def log_denominators(alpha: float, totals: Floats) -> tuple[float, float]:
+    """log(all counts + α × vocabulary) for spam and for ham."""
+    spam, ham, vocabulary = totals[:, :TERMS].sum(axis=0).tolist()
+    # With an empty vocabulary no token is known, and any finite answer will do.
+    smoothing = alpha * max(vocabulary, 1.0)
+    return math.log(max(spam, 0.0) + smoothing), math.log(max(ham, 0.0) + smoothing)
+
+
+@lru_cache(maxsize=16)
+def _log_table(alpha: float) -> Floats:
+    """Nearly all counts are small, and a look-up costs a tenth of a logarithm."""
+    return np.array([math.log(count + alpha) for count in range(_TABLED_COUNTS)])
+
+
+@njit(cache=True)
+def _smoothed_log(count: int, weights: Floats | None, i: int, alpha: float, table: Floats) -> float:
+    if weights is not None and count != 0:
+        return math.log(weights[i] * count + alpha)
+    return table[np.uint64(count)] if count < len(table) else math.log(count + alpha)
+
+
+@njit(cache=True, nogil=True)
+def _smoothed_logs(pairs: Pairs, weights: Floats | None, alpha: float, table: Floats) -> Floats:
+    logs = np.empty(pairs.shape)
+    for i in range(len(pairs)):
+        logs[i, SPAM] = _smoothed_log(pairs[i, SPAM], weights, i, alpha, table)
+        logs[i, HAM] = _smoothed_log(pairs[i, HAM], weights, i, alpha, table)
+    return logs
+
+
+@njit(cache=True)
+def _smoothed_ratios(
+    pairs: Pairs,
+    weights: Floats | None,
+    alpha: float,
+    table: Floats,
+    shift: float,
+    spam_scale: float,
+    ham_scale: float,
+) -> Floats:
+    ratios = np.empty(len(pairs))
+    for i in range(len(pairs)):
+        spam = _smoothed_log(pairs[i, SPAM], weights, i, alpha, table)
+        ham = _smoothed_log(pairs[i, HAM], weights, i, alpha, table)
+        ratios[i] = spam_scale * spam - ham_scale * ham + shift
+    return ratios

@@ -1,0 +1,170 @@
+"""One state of the filter: tokens to evidence, evidence to log-odds, log-odds to a verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from postprior_model.calibration import Calibration
+from postprior_model.calibration.odds import logit
+from postprior_model.counts import Counts
+from postprior_model.events import TextModel
+from postprior_model.explanation import explain
+from postprior_model.message import LABELS, Label, Message
+from postprior_model.score import Explanation, Score, SignalShare, TokenShare, Verdict
+from postprior_model.settings import Settings
+from postprior_model.signals import SignalModel
+from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
+
+__all__ = [
+    "Explanation",
+    "Model",
+    "Score",
+    "SignalShare",
+    "TokenShare",
+    "check_prior",
+    "check_settings",
+    "warm_up",
+]
+
+
+def check_settings(settings: Settings, options: TokenizerOptions) -> None:
+    """Raises `ValueError` with the reason, if counts made with `options` cannot support them."""
+    if settings.model == "bernoulli" and settings.weighting != "none":
+        raise ValueError(
+            "model=bernoulli only asks whether a token is present, so it takes no weighting; "
+            "use weighting=none, or another model"
+        )
+    needs_holders = {
+        "model=bernoulli": settings.model == "bernoulli",
+        "weighting=tfidf": settings.weighting == "tfidf",
+        f"min_df={settings.min_df}": settings.min_df > 1,
+    }
+    for choice, chosen in needs_holders.items():
+        if chosen and options.term_counts:
+            raise ValueError(
+                f"{choice} needs the number of messages that hold each token, but a model created "
+                "with term_counts stores the number of occurrences; create one without term_counts"
+            )
+    if settings.stop_words and options.ngram_min > 1:
+        raise ValueError(
+            f"stop_words removes single words, but a model created with "
+            f"ngram_min={options.ngram_min} has none, and its hashed n-grams cannot be taken apart"
+        )
+
+
+def check_prior(prior: float) -> float:
+    """The prior, if it is one."""
+    if not 0 < prior < 1:
+        raise ValueError(f"prior must be above 0 and below 1, not {prior}")
+    return prior
+
+
+class Model:
+    """Immutable, cheap to build and safe to share between threads.
+
+    Equal counts, settings, calibration and prior give equal scores, to the bit.
+    A `prior` of `None` stands for the share of spam among the learned messages.
+    """
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        counts: Counts,
+        settings: Settings,
+        calibration: Calibration,
+        prior: float | None,
+    ) -> None:
+        self.tokenizer = tokenizer
+        self.counts = counts
+        self.settings = settings
+        self.calibration = calibration
+        self.prior = _training_share(counts) if prior is None else check_prior(prior)
+        self.missing = _missing(counts, settings)
+        """Why every verdict is `unsure` for now, or `None`."""
+        self._signals = SignalModel(counts.signals, settings.alpha)
+        self._text: TextModel | None = None
+
+    def prepare(self) -> TextModel:
+        """Derives now what the first score would. Call it on a thread that is not scoring.
+
+        That is microseconds with the default settings. Others sum over the counts of counts, and
+        walk the vocabulary once when they come into force.
+        """
+        if self._text is None:
+            self._text = TextModel(self.tokenizer, self.counts, self.settings)
+        return self._text
+
+    def evidence(self, tokens: Tokens) -> float:
+        """The Naive Bayes sum, before calibration and prior. Positive speaks for spam."""
+        evidence = self.prepare().weigh(tokens).evidence
+        if tokens.signals:
+            evidence += math.fsum(self._signal_shares(tokens).values())
+        return evidence
+
+    def held_out_evidence(self, lessons: Sequence[tuple[Tokens, Label]]) -> NDArray[np.float64]:
+        """For each learned message, the evidence it would get had it alone not been learned."""
+        text = self.prepare()
+        evidence = np.empty(len(lessons))
+        for i, (tokens, label) in enumerate(lessons):
+            evidence[i] = text.weigh_held_out(tokens, label).evidence
+            if tokens.signals:
+                evidence[i] += math.fsum(self._signal_shares(tokens, label).values())
+        return evidence
+
+    def score(self, tokens: Tokens, *, prior: float | None = None) -> Score:
+        """The verdict, under the model's prior unless another is given."""
+        prior = self.prior if prior is None else check_prior(prior)
+        evidence = self.evidence(tokens)
+        log_odds = self.calibration.log_ratio(evidence) + logit(prior)
+        tail = math.exp(-abs(log_odds))
+        probability = (1.0 if log_odds >= 0 else tail) / (1.0 + tail)
+        verdict = self._verdict(probability)
+        return Score(verdict, probability, log_odds, prior, evidence, self.missing)
+
+    def explain(self, message: Message, *, prior: float | None = None) -> Score:
+        """The same as `score`, with its `explanation`."""
+        tokens, texts = self.tokenizer.tokenize(message), self.tokenizer.describe(message)
+        score = self.score(tokens, prior=prior)
+        parts = self.prepare().weigh(tokens), self._signal_shares(tokens)
+        return replace(score, explanation=explain(score, self.calibration, tokens, texts, *parts))
+
+    def _signal_shares(self, tokens: Tokens, held_out: Label | None = None) -> dict[str, float]:
+        ratios = self._signals.log_ratios(tokens.signals, held_out)
+        if self.settings.combine == "sum":
+            return ratios
+        # Signals repeat each other as tokens do (SPF, DKIM, DMARC), so they are one more field.
+        return {name: ratio / math.sqrt(len(ratios)) for name, ratio in ratios.items()}
+
+    def _verdict(self, probability: float) -> Verdict:
+        if self.missing is None:
+            if probability >= self.settings.spam_threshold:
+                return "spam"
+            if probability < self.settings.ham_threshold:
+                return "ham"
+        return "unsure"
+
+
+def warm_up() -> None:
+    """Runs every compiled kernel of the library once, so that no message waits for the compiler."""
+    # The rehearsal builds models, so it can only be imported once this module is complete.
+    from postprior_model.rehearsal import rehearse
+
+    rehearse()
+
+
+def _training_share(counts: Counts) -> float:
+    spam, ham = counts.messages["spam"], counts.messages["ham"]
+    return spam / (spam + ham) if spam and ham else (spam + 1) / (spam + ham + 2)
+
+
+def _missing(counts: Counts, settings: Settings) -> str | None:
+    needed = settings.min_messages
+    short = [
+        f"{needed - counts.messages[x]} more {x}" for x in LABELS if counts.messages[x] < needed
+    ]
+    if not short:
+        return None
+    return f"verdicts start at {needed} messages of each label: learn {' and '.join(short)}"

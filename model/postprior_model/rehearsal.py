@@ -1,0 +1,56 @@
+"""A tiny life of the filter that reaches every compiled kernel, with every type it is given."""
+
+from postprior_model.calibration import default_calibration
+from postprior_model.counts import Counts, Delta, pack_tokens, unpack_tokens
+from postprior_model.mail import read_mail, read_text
+from postprior_model.message import LABELS, Message
+from postprior_model.model import Model
+from postprior_model.settings import Settings
+from postprior_model.tokens import Tokenizer, TokenizerOptions
+
+_MAIL = b"""\
+Received: from mail.example.org (mail.example.org [192.0.2.1]) by mx.example.com
+From: Ann <ann@example.org>
+Subject: =?utf-8?q?Caf=C3=A9?= at noon
+Content-Type: multipart/alternative; boundary=part
+
+--part
+Content-Type: text/plain; charset=utf-8
+Content-Transfer-Encoding: quoted-printable
+
+Lunch at the caf=C3=A9? The menu is at https://example.org/menu
+--part
+Content-Type: text/html
+
+<p>Lunch at the <a href="https://example.org/menu">caf&eacute;</a>?</p>
+--part--
+"""
+
+
+def rehearse() -> None:
+    messages = read_mail(_MAIL), read_text("Win a free lunch, 免费午餐", "Prize")
+    for name in ("mail-1", "words-1"):
+        _live(TokenizerOptions(tokenizer=name, term_counts=True), messages, [Settings()])
+    variants = [
+        Settings(),
+        Settings(model="bernoulli", stop_words=("the",)),
+        Settings(model="complement", weighting="tfidf", min_df=2),
+    ]
+    _live(TokenizerOptions(), messages, variants)
+
+
+def _live(
+    options: TokenizerOptions, messages: tuple[Message, Message], variants: list[Settings]
+) -> None:
+    tokenizer = Tokenizer(options)
+    tokens = [unpack_tokens(pack_tokens(tokenizer.tokenize(message))) for message in messages]
+    lessons = list(zip(tokens, LABELS, strict=True))
+    delta = Delta.unpack(Delta.of((*lesson, 1) for lesson in lessons).pack())
+    counts = Counts.of([delta]).plus(delta).plus(delta)
+    for _ in range(2):  # Through the overlay, then settled.
+        for settings in variants:
+            model = Model(tokenizer, counts, settings, default_calibration(settings), None)
+            model.explain(messages[0])
+            model.held_out_evidence(lessons)
+        counts.shard(0)
+        counts.settle()
