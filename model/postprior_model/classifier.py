@@ -116,8 +116,8 @@ class Classifier:
     def settings(self, settings: Settings) -> None:
         check_settings(settings, self._tokenizer.options)
         self._settings = settings
-        self._calibration: Calibration = default_calibration(settings)
-        self._changed: int = len(self._lessons)
+        self._calibration = default_calibration(settings)
+        self._changed = len(self._lessons)
         self._model = None
 
     @property

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Real
+
+import numpy as np
 
 from postprior_model.counts import Counts, Delta
 from postprior_model.counts.rows import HAM, SPAM
@@ -49,7 +50,7 @@ def check_signals(signals: Mapping[str, object]) -> dict[str, str | float]:
             checked[name] = "true" if value else "false"
         elif isinstance(value, str) and _is_short_text(value):
             checked[name] = value
-        elif isinstance(value, Real) and abs(value) <= MAX_NUMBER:
+        elif isinstance(value, int | float | np.integer | np.floating) and abs(value) <= MAX_NUMBER:
             checked[name] = float(value)
         elif value is not None:
             raise ValueError(

@@ -1,6 +1,5 @@
 """Everything that has been learned, as one thread scores from it while another adds to it."""
 
-import copy
 from collections.abc import Sequence
 from hashlib import blake2b
 from typing import NamedTuple
@@ -9,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.counts.delta import SHARDS, TOTALS_SHARD, Delta
-from postprior_model.counts.rows import NO_ROWS, TOKEN_SHARDS, Keys, Pairs, sorted_rows
+from postprior_model.counts.rows import HAM, NO_ROWS, SPAM, TOKEN_SHARDS, Keys, Pairs, Rows
 from postprior_model.counts.signal_sums import NO_SIGNALS, SignalSums
 from postprior_model.counts.spectrum import Spectrum
-from postprior_model.counts.summary import EMPTY_SUMMARY, TOKENS
+from postprior_model.counts.summary import EMPTY_SUMMARY, TOKENS, Summary
 from postprior_model.counts.table import Table
 from postprior_model.message import Label
 
@@ -30,6 +29,10 @@ class _View(NamedTuple):
         return self.table.writes > self.writes
 
 
+def _fresh_view(overlay: Table | None) -> _View:
+    return _View(Table.sized_for(EMPTY_SUMMARY.shards), 0, overlay)
+
+
 class Counts:
     """Exact counts of messages, tokens and signals.
 
@@ -42,8 +45,8 @@ class Counts:
     def __init__(self) -> None:
         self.messages: dict[Label, int] = {"spam": 0, "ham": 0}
         self.signals: SignalSums = NO_SIGNALS
-        self._summary = EMPTY_SUMMARY
-        self._view = _View(Table.sized_for(EMPTY_SUMMARY.shards), 0, None)
+        self._summary: Summary = EMPTY_SUMMARY
+        self._view = _fresh_view(None)
         self._spectrum: Spectrum | None = None
 
     @staticmethod
@@ -59,17 +62,18 @@ class Counts:
 
         Raises `ValueError` if a count would fall below zero.
         """
-        keys = delta.rows.keys
+        keys, tokens = delta.rows.keys, self.tokens
         table, writes, earlier = self._view
         before = self.look_up(keys, release_gil=True)
         counts, after = self._summed(delta, before)
         overlay = Table.of(keys, after)
         if earlier is not None:
-            overlay = earlier.rebuilt(overlay, earlier.used + overlay.used, keep_zeros=True)
-        counts._view = _View(table, writes, overlay)
+            overlay = earlier.joined(overlay)
+        # Empty counts share no table, so they stay fit for reuse.
+        counts._view = _View(table, writes, overlay) if tokens else _fresh_view(overlay)
         # With a long backlog, nobody is reading the spectrum, or making it anew is as cheap.
         spectrum = self._spectrum
-        if spectrum is not None and spectrum.backlog < self.tokens // 16 + 1024:
+        if spectrum is not None and spectrum.backlog < tokens // 16 + 1024:
             counts._spectrum = spectrum.moved(keys, before, after) if len(keys) else spectrum
         return counts
 
@@ -100,7 +104,7 @@ class Counts:
             raise IndexError(f"shards are numbered 0 to {SHARDS - 1}, not {index}")
         if index == TOTALS_SHARD:
             return Delta(NO_ROWS, self.messages["spam"], self.messages["ham"], self.signals)
-        return Delta(sorted_rows(*self._shard(index)))
+        return Delta(self._shard(index))
 
     def spectrum(self) -> Spectrum:
         """The counts of counts. The first call walks the vocabulary; `plus` then carries them."""
@@ -131,8 +135,8 @@ class Counts:
         return blake2b(tokens + self.shard(TOTALS_SHARD).pack(), digest_size=16).hexdigest()
 
     def _summed(self, delta: Delta, before: Pairs) -> tuple["Counts", Pairs]:
-        """A copy with `delta` in all its sums but not in its table, and the keys' new counts."""
-        counts = copy.copy(self)
+        """New counts, still without a view, with `delta` in their sums; and its keys' counts."""
+        counts = object.__new__(Counts)
         spam, ham = self.messages["spam"] + delta.spam, self.messages["ham"] + delta.ham
         if min(spam, ham) < 0:
             raise ValueError("the number of messages would fall below zero")
@@ -144,11 +148,14 @@ class Counts:
         counts._spectrum = None
         return counts, after
 
-    def _shard(self, index: int) -> tuple[Keys, Pairs]:
-        view = self._view
-        entries = view.table.shard(index, view.overlay or Table.of(*NO_ROWS))
-        self._check(view)
-        return entries
+    def _shard(self, index: int) -> Rows:
+        table, _, overlay = self._view
+        keys = np.concatenate([each.keys_in(index) for each in (table, overlay) if each])
+        keys.sort()
+        keys = keys[1:][keys[1:] != keys[:-1]]  # Drops repeats, and the zeros of the free slots.
+        pairs = self.look_up(keys, release_gil=True)
+        (known,) = (pairs[:, SPAM] | pairs[:, HAM]).nonzero()
+        return Rows(keys[known], pairs.take(known, axis=0))
 
     def _check(self, view: _View) -> None:
         # The second look covers a read during which these very counts were settled.

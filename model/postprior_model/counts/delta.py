@@ -14,6 +14,7 @@ from postprior_model.counts.rows import (
     Keys,
     Rows,
     add_rows,
+    shard_bounds,
     sorted_rows,
     tally,
 )
@@ -75,7 +76,7 @@ class Delta:
 
     def within(self, shards: Collection[int]) -> "Delta":
         """The part of the change that falls in these shards."""
-        bounds = self.rows.shard_bounds()
+        bounds = shard_bounds(self.rows.keys)
         spans = [slice(bounds[i], bounds[i + 1]) for i in sorted(set(shards)) if i != TOTALS_SHARD]
         rows = Rows(
             np.concatenate([NO_ROWS.keys, *(self.rows.keys[span] for span in spans)]),

@@ -24,15 +24,16 @@ class Rows(NamedTuple):
     keys: Keys
     pairs: Pairs
 
-    def shard_bounds(self) -> NDArray[np.intp]:
-        """Shard `i` is the rows from `bounds[i]` up to `bounds[i + 1]`."""
-        bounds = np.empty(TOKEN_SHARDS + 1, np.intp)
-        bounds[:-1] = self.keys.searchsorted(_SHARD_STARTS)
-        bounds[-1] = len(self.keys)
-        return bounds
-
 
 NO_ROWS = Rows(np.empty(0, np.uint64), np.empty((0, 2), np.int64))
+
+
+def shard_bounds(keys: Keys) -> NDArray[np.int64]:
+    """Of keys in rising order, shard `i` has those from `bounds[i]` up to `bounds[i + 1]`."""
+    bounds = np.empty(TOKEN_SHARDS + 1, np.int64)
+    bounds[:-1] = keys.searchsorted(_SHARD_STARTS)
+    bounds[-1] = len(keys)
+    return bounds
 
 
 def sorted_rows(keys: Keys, pairs: Pairs) -> Rows:

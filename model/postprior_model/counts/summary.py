@@ -30,7 +30,8 @@ class Summary(NamedTuple):
     def after(self, change: Rows, before: Pairs) -> tuple["Summary", Pairs]:
         """The summary and the counts of `change.keys`, once `change` is added to `before`."""
         summary = Summary(self.fields.copy(), self.shards.copy(), self.digest.copy())
-        after, lowest, highest = _apply(*summary, *change, before)
+        after = np.empty_like(before)
+        lowest, highest = _apply(*summary, *change, before, after)
         if lowest < 0:
             raise ValueError("a token's count would fall below zero")
         if highest > MAX_COUNT:
@@ -45,7 +46,7 @@ EMPTY_SUMMARY = Summary(
 )
 
 
-@njit(cache=True, inline="always")
+@njit(cache=True)
 def _mix(word: np.uint64) -> np.uint64:
     """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014)."""
     word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -61,8 +62,8 @@ def _apply(
     keys: Keys,
     change: Pairs,
     before: Pairs,
-) -> tuple[Pairs, int, int]:
-    after = np.empty_like(before)
+    after: Pairs,
+) -> tuple[int, int]:
     lowest = highest = 0
     first, second = digest[0], digest[1]
     for i in range(len(keys)):
@@ -85,4 +86,4 @@ def _apply(
         first += new_hash * is_known - old_hash * was_known
         second += _mix(new_hash ^ key) * is_known - _mix(old_hash ^ key) * was_known
     digest[0], digest[1] = first, second
-    return after, lowest, highest
+    return lowest, highest

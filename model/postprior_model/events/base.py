@@ -56,15 +56,18 @@ class EventModel(ABC):
 
 def smoothed_logs(seen: Seen, alpha: float) -> Floats:
     """log(weight × count + α) for each token and label."""
-    return _smoothed_logs(seen.pairs, seen.weights, alpha, _log_table(alpha))
+    logs = np.empty(seen.pairs.shape)
+    _smoothed_logs(seen.pairs, seen.weights, alpha, _log_table(alpha), logs)
+    return logs
 
 
 def smoothed_ratios(
     seen: Seen, alpha: float, shift: float, spam_scale: float = 1.0, ham_scale: float = 1.0
 ) -> Floats:
     """For each token, its scaled smoothed log in spam, less the one in ham, plus `shift`."""
-    table = _log_table(alpha)
-    return _smoothed_ratios(seen.pairs, seen.weights, alpha, table, shift, spam_scale, ham_scale)
+    table, ratios = _log_table(alpha), np.empty(len(seen.keys))
+    _smoothed_ratios(seen.pairs, seen.weights, alpha, table, shift, spam_scale, ham_scale, ratios)
+    return ratios
 
 
 def log_denominators(alpha: float, totals: Floats) -> tuple[float, float]:
@@ -89,12 +92,12 @@ def _smoothed_log(count: int, weights: Floats | None, i: int, alpha: float, tabl
 
 
 @njit(cache=True, nogil=True)
-def _smoothed_logs(pairs: Pairs, weights: Floats | None, alpha: float, table: Floats) -> Floats:
-    logs = np.empty(pairs.shape)
+def _smoothed_logs(
+    pairs: Pairs, weights: Floats | None, alpha: float, table: Floats, logs: Floats
+) -> None:
     for i in range(len(pairs)):
         logs[i, SPAM] = _smoothed_log(pairs[i, SPAM], weights, i, alpha, table)
         logs[i, HAM] = _smoothed_log(pairs[i, HAM], weights, i, alpha, table)
-    return logs
 
 
 @njit(cache=True)
@@ -106,10 +109,9 @@ def _smoothed_ratios(
     shift: float,
     spam_scale: float,
     ham_scale: float,
-) -> Floats:
-    ratios = np.empty(len(pairs))
+    ratios: Floats,
+) -> None:
     for i in range(len(pairs)):
         spam = _smoothed_log(pairs[i, SPAM], weights, i, alpha, table)
         ham = _smoothed_log(pairs[i, HAM], weights, i, alpha, table)
         ratios[i] = spam_scale * spam - ham_scale * ham + shift
-    return ratios

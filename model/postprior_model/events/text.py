@@ -91,7 +91,8 @@ class TextModel:
 
     def _weigh(self, events: EventModel, tokens: Tokens, seen: Seen) -> Weighed:
         log_ratios = events.log_ratios(seen)
-        sums, known = _by_field(*seen, tokens.counts, log_ratios)
+        sums, known = np.zeros(FIELDS), np.zeros(FIELDS)
+        _by_field(*seen, tokens.counts, log_ratios, sums, known)
         if events.absent is not None:
             sums += events.absent
         factors = damping(known) if self._settings.combine == "fields" else _UNDAMPED
@@ -116,7 +117,9 @@ class TextModel:
         return self._totals[messages]
 
     def _add_up(self, seen: Seen, sizes: NDArray[np.int64] | None, messages: Messages) -> Floats:
-        return _add_up(*seen, sizes, self._kind.terms(self._settings.alpha, messages, seen))
+        totals = np.zeros((FIELDS, TERMS + 2))
+        _add_up(*seen, sizes, self._kind.terms(self._settings.alpha, messages, seen), totals)
+        return totals
 
 
 @njit(cache=True)
@@ -126,9 +129,10 @@ def _by_field(
     weights: Floats | None,
     counts: NDArray[np.uint32] | None,
     log_ratios: Floats,
-) -> tuple[Floats, Floats]:
-    """For each field, the sum of its known tokens' log ratios, and the `known` of `damping`."""
-    sums, known = np.zeros(FIELDS), np.zeros(FIELDS)
+    sums: Floats,
+    known: Floats,
+) -> None:
+    """Adds each known token to its field: its log ratio to `sums`, and itself to `known`."""
     for i in range(len(keys)):
         amount = np.float64((pairs[i, SPAM] | pairs[i, HAM]) != 0)
         if weights is not None:
@@ -137,15 +141,18 @@ def _by_field(
             amount *= counts[i]
         sums[keys[i] & _FIELD_MASK] += amount * log_ratios[i]
         known[keys[i] & _FIELD_MASK] += amount * amount
-    return sums, known
 
 
 @njit(cache=True, nogil=True)
 def _add_up(
-    keys: Keys, pairs: Pairs, weights: Floats | None, sizes: NDArray[np.int64] | None, terms: Floats
-) -> Floats:
-    """The totals of known tokens. With `sizes`, each row stands for that many tokens."""
-    totals = np.zeros((FIELDS, TERMS + 2))
+    keys: Keys,
+    pairs: Pairs,
+    weights: Floats | None,
+    sizes: NDArray[np.int64] | None,
+    terms: Floats,
+    totals: Floats,
+) -> None:
+    """Adds each known token to its field's totals. With `sizes`, a row is that many tokens."""
     for i in range(len(keys)):
         field = keys[i] & _FIELD_MASK
         size = np.float64((pairs[i, SPAM] | pairs[i, HAM]) != 0)
@@ -153,7 +160,6 @@ def _add_up(
             size *= sizes[i]
         weight = 1.0 if weights is None else weights[i]
         totals[field, TOKENS] += size
-        for label in (SPAM, HAM):
+        for label in range(2):
             totals[field, label] += size * weight * pairs[i, label]
             totals[field, TERMS + label] += size * terms[i, label]
-    return totals
