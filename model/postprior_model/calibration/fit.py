@@ -1,33 +1,84 @@
 """Choose the curve that the samples can support."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.calibration.curve import Curve
 from postprior_model.calibration.fitted import Calibration
+from postprior_model.calibration.isotonic import fit_isotonic
 from postprior_model.calibration.odds import Floats
 from postprior_model.calibration.platt import fit_platt
 from postprior_model.histogram import Histogram
 from postprior_model.settings import Settings
 
+PLATT_SAMPLES = 20
+ISOTONIC_SAMPLES = 300
+
+
+def default_slope(settings: Settings) -> float:
+    """The log ratio that one unit of evidence is usually worth under these settings."""
+    return 0.2 if settings.combine == "fields" else 0.03
+
 
 def default_calibration(settings: Settings) -> Calibration:
-    """What applies before any fit."""
-    if settings.calibration == "none":
-        return Calibration("none", Curve.line(1.0))
-    slope = 0.3 if settings.combine == "fields" else 0.05
-    return Calibration("default", Curve.line(slope), warnings=("Too few samples to calibrate.",))
+    """What applies before there are samples: a fixed slope, and even odds at no evidence."""
+    return fit_calibration(np.empty(0), np.empty(0, np.bool_), settings)
 
 
 def fit_calibration(
     evidence: Floats, is_spam: NDArray[np.bool_], settings: Settings
 ) -> Calibration:
-    """Fit on held-out evidence."""
+    """Fit the method that `settings` names on held-out evidence, in any order.
+
+    Where the samples cannot support it, a simpler one applies, with a warning that says why.
+    Raises `ValueError` unless there is one finite value for each label.
+    """
+    evidence, is_spam = np.asarray(evidence, np.float64), np.asarray(is_spam, np.bool_)
+    if evidence.shape != is_spam.shape or not np.isfinite(evidence).all():
+        raise ValueError("calibration needs one finite evidence value for each label")
+    # Sorted, so that sums round alike whatever order the samples came in.
     spam, ham = np.sort(evidence[is_spam]), np.sort(evidence[~is_spam])
-    held = Histogram.of(spam), Histogram.of(ham)
-    default = default_calibration(settings)
-    enough = settings.calibration != "none" and min(len(spam), len(ham)) >= 20
-    curve = fit_platt(spam, ham) if enough else None
-    if curve is None:
-        return Calibration(default.method, default.curve, *held, default.warnings)
-    return Calibration("platt", curve, *held)
+    fewest, slope = min(len(spam), len(ham)), default_slope(settings)
+    have = f"there are {len(spam)} spam and {len(ham)} ham"
+
+    def result(method: str, curve: Curve, *warnings: str) -> Calibration:
+        return Calibration(method, curve, Histogram.of(spam), Histogram.of(ham), warnings)
+
+    if settings.calibration == "none":
+        return result("none", Curve.line(1.0))
+    if fewest < PLATT_SAMPLES:
+        return result(
+            "default",
+            Curve.line(slope),
+            f"The default calibration applies: a fit needs {PLATT_SAMPLES} samples of each label,"
+            f" and {have}. Train on ordinary mail; corrections do not count.",
+        )
+    if not _tells_apart(spam, ham):
+        # Probabilities then stay near the prior, which is all that such evidence can justify.
+        flat = min(slope, 1 / (float(np.abs(evidence).max()) or 1.0))
+        return result(
+            "default",
+            Curve.line(flat),
+            "The model cannot tell its own held-out spam from its ham, so scores say little."
+            " Check the labels, and train on more mail.",
+        )
+    line = fit_platt(spam, ham, slope)
+    if settings.calibration == "platt":
+        return result("platt", line)
+    if fewest < ISOTONIC_SAMPLES:
+        return result(
+            "platt",
+            line,
+            f"Platt scaling applies: an isotonic fit needs {ISOTONIC_SAMPLES} samples of each"
+            f" label, and {have}.",
+        )
+    return result("isotonic", fit_isotonic(spam, ham, line))
+
+
+def _tells_apart(spam: Floats, ham: Floats) -> bool:
+    """Whether spam outranks the sorted ham by two standard errors (Mann and Whitney, 1947)."""
+    below = np.searchsorted(ham, spam, "left") + np.searchsorted(ham, spam, "right")
+    error = math.sqrt((len(spam) + len(ham) + 1) / (12 * len(spam) * len(ham)))
+    return bool(below.mean() / (2 * len(ham)) > 0.5 + 2 * error)

@@ -16,4 +16,5 @@ def logit(probability: float) -> float:
 def expit(log_odds: Floats) -> Floats:
     """The probabilities, accurate in both tails and without overflow."""
     tail = np.exp(-np.abs(log_odds))
-    return np.where(log_odds >= 0, 1.0, tail) / (1 + tail)
+    probability: Floats = np.where(log_odds >= 0, 1.0, tail) / (1 + tail)
+    return probability

@@ -1,27 +1,78 @@
-"""A logistic fit of the label on the evidence (Platt, 1999)."""
+"""A logistic fit of the label on the evidence (Platt, 1999), steadied for mail.
+
+A good filter leaves only a few samples near the boundary, and those few decide a plain fit: with
+none its slope is infinite, with a handful it jumps at every refit, and one mislabelled sample in
+a hundred cuts it by more than half. So this fit leans toward an expected line until the samples
+say otherwise, and allows that a share of the labels is wrong.
+"""
+
+import math
 
 import numpy as np
 
 from postprior_model.calibration.curve import Curve
 from postprior_model.calibration.odds import Floats, expit
 
+# Each lean is a Student-t prior: a precision near its centre, and a reach past which it lets go.
+_SLOPE_PRECISION, _SLOPE_REACH = 30.0, 0.5  # of the slope's logarithm
+_OFFSET_PRECISION, _OFFSET_REACH = 15.0, 1.5  # in log-odds
+# Lone outliers are the model's own mistakes, which the slope has to answer for.
+_OWN_MISTAKES = 2.0
+_MOST_MISLABELLED = 0.15
+_ROUNDS = 100
 
-def fit_platt(spam: Floats, ham: Floats) -> Curve | None:
-    """The best rising line, or None if spam has no more evidence than ham."""
-    scale = spam.mean() - ham.mean()
-    if not scale > 0:
-        return None
-    sizes = [len(spam), len(ham)]
-    design = np.stack([np.concatenate([spam, ham]) / scale, np.ones(sum(sizes))])
-    weight = np.repeat([1 / len(spam), 1 / len(ham)], sizes)
-    doubt = 1 / (min(sizes) + 2)
-    target = np.repeat([1 - doubt, doubt], sizes)
-    line = np.zeros(2)
-    for _ in range(50):
-        p = expit(line @ design)
-        hessian = (design * weight * p * (1 - p)) @ design.T + 1e-12 * np.eye(2)
-        step = np.linalg.solve(hessian, design @ (weight * (target - p)))
-        line += step
-        if np.abs(step).max() < 1e-9:
+
+def fit_platt(spam: Floats, ham: Floats, expected_slope: float) -> Curve:
+    """The rising line that best fits the samples, with the labels weighted equally.
+
+    The evidence must not be all the same. With many samples that overlap, the result is that of
+    plain logistic regression.
+    """
+    # Each label weighs as much as this many samples: together, what the two are really worth.
+    size = 2 / (1 / len(spam) + 1 / len(ham))
+    weight = np.repeat([size / len(spam), size / len(ham)], [len(spam), len(ham)])
+    sign = np.repeat([1.0, -1.0], [len(spam), len(ham)])
+    evidence = np.concatenate([spam, ham])
+
+    middle = float(np.median(spam) + np.median(ham)) / 2
+    scale = float(np.median(np.abs(spam - middle)) + np.median(np.abs(ham - middle))) / 2
+    scale = scale or float(np.abs(evidence - middle).mean())
+    # Whatever the scale of the evidence, n samples a label give a typical message odds between
+    # n and n^3 to 1. Near-duplicates inflate held-out evidence; this keeps it out of the odds.
+    least = math.log(size + 1) / scale
+    expected_slope = min(max(expected_slope, least), 3 * least)
+    # No evidence should mean even odds, unless zero does not even lie between the labels.
+    trust_in_zero = max(1 - (middle / scale) ** 2, 0.0)
+    offset_precision = min(_OFFSET_PRECISION, size / 5) * trust_in_zero
+    slope_precision = min(_SLOPE_PRECISION, size / 2)
+
+    # Fisher scoring on (log slope, log ratio at the middle), with an EM step for the mislabelled.
+    centred = evidence - middle
+    slope, level, mislabelled = expected_slope, 0.0, 0.01
+    for _ in range(_ROUNDS):
+        right = expit(sign * (slope * centred + level))
+        # The chance that a label owes nothing to its message. Half of such labels are wrong.
+        suspect = mislabelled / (mislabelled + (1 - 2 * mislabelled) * right + 1e-300)
+        believed = weight * (1 - suspect)
+        outliers = max(weight @ suspect - _OWN_MISTAKES, 0.0)
+        mislabelled = min(outliers / 2 / (2 * size + 50), _MOST_MISLABELLED)
+
+        design = np.stack([slope * centred, np.ones(len(centred))])
+        gradient = design @ (believed * sign * (1 - right))
+        information = (design * (believed * right * (1 - right))) @ design.T
+        for distance, direction, precision, reach in (
+            (math.log(slope / expected_slope), (1.0, 0.0), slope_precision, _SLOPE_REACH),
+            (level - slope * middle, (-slope * middle, 1.0), offset_precision, _OFFSET_REACH),
+            # Places the boundary when nothing else does: separable, and far from zero.
+            (level, (0.0, 1.0), 0.01, math.inf),
+        ):
+            pull = precision / (1 + (distance / reach) ** 2)
+            gradient -= pull * distance * np.array(direction)
+            information += pull * np.outer(direction, direction)
+
+        step = np.linalg.solve(information, gradient)
+        step /= max(1.0, 2 * abs(step[0]), abs(step[1]))
+        slope, level = max(slope * math.exp(step[0]), least * 1e-4), level + float(step[1])
+        if np.abs(step).max() < 1e-6:
             break
-    return Curve.line(line[0] / scale, line[1]) if line[0] > 0 else None
+    return Curve.line(slope, level - slope * middle)
