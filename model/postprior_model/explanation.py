@@ -29,15 +29,15 @@ def explain(
     reach = score.evidence if abs(score.evidence) > _NEAR_ZERO else _NEAR_ZERO
     slope = (calibration.log_ratio(reach) - offset) / reach
 
-    fields = {field.name.lower(): slope * float(weighed.shares[field]) for field in Field}
+    fields = {field.name.lower(): slope * float(weighed.by_field[field]) for field in Field}
     fields["signals"] = slope * sum(signal_shares.values())
 
-    shares = weighed.token_shares(tokens)
+    shares = weighed.by_token
     order = np.argsort(-shares, kind="stable")
     spammy, hammy = order[shares[order] > 0], order[shares[order] < 0]
     strongest = []
     for i in [*spammy[:_TOKENS_PER_LABEL], *hammy[-_TOKENS_PER_LABEL:]]:
-        key, (spam, ham) = int(tokens.keys[i]), weighed.seen.pairs[i].tolist()
+        key, (spam, ham) = int(tokens.keys[i]), weighed.pairs[i].tolist()
         field = Field(key & FIELD_MASK).name.lower()
         share, log_ratio = slope * float(shares[i]), float(weighed.log_ratios[i])
         strongest.append(TokenShare(texts[key], field, share, log_ratio, spam, ham))

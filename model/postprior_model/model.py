@@ -99,7 +99,7 @@ class Model:
 
     def evidence(self, tokens: Tokens) -> float:
         """The Naive Bayes sum, before calibration and prior. Positive speaks for spam."""
-        evidence = self.prepare().weigh(tokens).evidence
+        evidence = self.prepare().evidence(tokens)
         if tokens.signals:
             evidence += math.fsum(self._signal_shares(tokens).values())
         return evidence
@@ -109,7 +109,7 @@ class Model:
         text = self.prepare()
         evidence = np.empty(len(lessons))
         for i, (tokens, label) in enumerate(lessons):
-            evidence[i] = text.weigh_held_out(tokens, label).evidence
+            evidence[i] = text.held_out_evidence(tokens, label)
             if tokens.signals:
                 evidence[i] += math.fsum(self._signal_shares(tokens, label).values())
         return evidence

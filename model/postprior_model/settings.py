@@ -16,7 +16,7 @@ class Settings(BaseModel):
     weighting: Literal["none", "tfidf"] = Field(
         default="none", description="Weight each count by its token's inverse frequency."
     )
-    alpha: float = Field(default=0.01, ge=1e-9, le=1e6, description="Add-α smoothing.")
+    alpha: float = Field(default=0.03, ge=1e-9, le=1e6, description="Add-α smoothing.")
     combine: Literal["fields", "sum"] = Field(
         default="fields",
         description="`fields` damps each field's evidence; `sum` is the textbook's plain sum.",

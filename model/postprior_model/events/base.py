@@ -10,7 +10,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
-from postprior_model.counts.summary import TOKENS
+from postprior_model.counts.summary import FIELDS, TOKENS
+from postprior_model.settings import Settings
 
 Floats = NDArray[np.float64]
 Messages = tuple[int, int]
@@ -19,6 +20,9 @@ Messages = tuple[int, int]
 TERMS = TOKENS + 1
 """Totals have a row for each field. The columns are `SPAM` and `HAM` (the weighted counts),
 `TOKENS` (the vocabulary), and from `TERMS` on the model's two `terms`, each summed over tokens."""
+
+KEY_FIELD = np.uint64(FIELDS - 1)
+"""Masks a key down to its field."""
 
 _TABLED_COUNTS = 4096
 
@@ -42,11 +46,11 @@ class EventModel(ABC):
     """By field, the log-likelihood ratio of a message without tokens, if that is not zero."""
 
     @abstractmethod
-    def __init__(self, alpha: float, messages: Messages, totals: Floats) -> None: ...
+    def __init__(self, settings: Settings, messages: Messages, totals: Floats) -> None: ...
 
     @abstractmethod
     def log_ratios(self, seen: Seen) -> Floats:
-        """What one occurrence of each known token adds to log P(spam) - log P(ham)."""
+        """What one occurrence of each token adds to log P(spam) - log P(ham); 0 if unknown."""
 
     @staticmethod
     def terms(alpha: float, messages: Messages, seen: Seen) -> Floats:
@@ -62,20 +66,12 @@ def smoothed_logs(seen: Seen, alpha: float) -> Floats:
 
 
 def smoothed_ratios(
-    seen: Seen, alpha: float, shift: float, spam_scale: float = 1.0, ham_scale: float = 1.0
+    seen: Seen, alpha: float, shifts: Floats, spam_scale: float = 1.0, ham_scale: float = 1.0
 ) -> Floats:
-    """For each token, its scaled smoothed log in spam, less the one in ham, plus `shift`."""
-    table, ratios = _log_table(alpha), np.empty(len(seen.keys))
-    _smoothed_ratios(seen.pairs, seen.weights, alpha, table, shift, spam_scale, ham_scale, ratios)
+    """For each known token: its scaled smoothed log in spam, less ham's, plus its field's shift."""
+    ratios = np.empty(len(seen.keys))
+    _smoothed_ratios(*seen, alpha, _log_table(alpha), shifts, spam_scale, ham_scale, ratios)
     return ratios
-
-
-def log_denominators(alpha: float, totals: Floats) -> tuple[float, float]:
-    """log(all counts + α × vocabulary) for spam and for ham."""
-    spam, ham, vocabulary = totals[:, :TERMS].sum(axis=0).tolist()
-    # With an empty vocabulary no token is known, and any finite answer will do.
-    smoothing = alpha * max(vocabulary, 1.0)
-    return math.log(max(spam, 0.0) + smoothing), math.log(max(ham, 0.0) + smoothing)
 
 
 @lru_cache(maxsize=16)
@@ -102,11 +98,12 @@ def _smoothed_logs(
 
 @njit(cache=True)
 def _smoothed_ratios(
+    keys: Keys,
     pairs: Pairs,
     weights: Floats | None,
     alpha: float,
     table: Floats,
-    shift: float,
+    shifts: Floats,
     spam_scale: float,
     ham_scale: float,
     ratios: Floats,
@@ -114,4 +111,5 @@ def _smoothed_ratios(
     for i in range(len(pairs)):
         spam = _smoothed_log(pairs[i, SPAM], weights, i, alpha, table)
         ham = _smoothed_log(pairs[i, HAM], weights, i, alpha, table)
-        ratios[i] = spam_scale * spam - ham_scale * ham + shift
+        ratio = spam_scale * spam - ham_scale * ham + shifts[keys[i] & KEY_FIELD]
+        ratios[i] = ratio * ((pairs[i, SPAM] | pairs[i, HAM]) != 0)

@@ -13,8 +13,8 @@ from postprior_model.events.base import (
     Messages,
     Seen,
     smoothed_logs,
-    smoothed_ratios,
 )
+from postprior_model.settings import Settings
 
 
 class Bernoulli(EventModel):
@@ -27,15 +27,22 @@ class Bernoulli(EventModel):
 
     has_terms = True
 
-    def __init__(self, alpha: float, messages: Messages, totals: Floats) -> None:
-        self._alpha = alpha
+    def __init__(self, settings: Settings, messages: Messages, totals: Floats) -> None:
+        self._alpha = alpha = settings.alpha
         self._messages = messages
         shift = math.log(messages[HAM] + 2 * alpha) - math.log(messages[SPAM] + 2 * alpha)
         self.absent = totals[:, TERMS + SPAM] - totals[:, TERMS + HAM] + shift * totals[:, TOKENS]
+        if settings.combine == "fields":
+            # Damping divides the sum of n like tokens by about n ** 0.75. What is absent is
+            # divided as in a message of the mean length, so that it stays in proportion.
+            length = totals[:, :TOKENS].sum() / max(sum(messages), 1)
+            self.absent /= (1 + length) ** 0.75
 
     def log_ratios(self, seen: Seen) -> Floats:
-        present = smoothed_ratios(seen, self._alpha, 0.0)
-        return present - smoothed_ratios(_without(self._messages, seen), self._alpha, 0.0)
+        odds = smoothed_logs(seen, self._alpha) - self.terms(self._alpha, self._messages, seen)
+        known = (seen.pairs[:, SPAM] | seen.pairs[:, HAM]) != 0
+        ratios: Floats = (odds[:, SPAM] - odds[:, HAM]) * known
+        return ratios
 
     @staticmethod
     def terms(alpha: float, messages: Messages, seen: Seen) -> Floats:

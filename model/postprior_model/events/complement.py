@@ -1,15 +1,18 @@
 """Complement Naive Bayes with weight normalisation (Rennie, Shih, Teevan and Karger, 2003)."""
 
+from postprior_model.counts.rows import HAM, SPAM
 from postprior_model.counts.summary import TOKENS
 from postprior_model.events.base import (
+    TERMS,
     EventModel,
     Floats,
     Messages,
     Seen,
-    log_denominators,
     smoothed_logs,
     smoothed_ratios,
 )
+from postprior_model.events.multinomial import log_denominators
+from postprior_model.settings import Settings
 
 
 class Complement(EventModel):
@@ -25,19 +28,17 @@ class Complement(EventModel):
 
     has_terms = True
 
-    def __init__(self, alpha: float, messages: Messages, totals: Floats) -> None:
-        spam, ham = log_denominators(alpha, totals)
-        vocabulary, spam_logs, ham_logs = totals[:, TOKENS:].sum(axis=0).tolist()
-        # A lone token has probability 1 under both labels, and nothing to normalise.
-        spam_norm = vocabulary * spam - spam_logs if vocabulary > 1 else 1.0
-        ham_norm = vocabulary * ham - ham_logs if vocabulary > 1 else 1.0
-        mean_norm = (spam_norm + ham_norm) / 2
-        self._alpha = alpha
-        self._scales = mean_norm / spam_norm, mean_norm / ham_norm
-        self._shift = self._scales[1] * ham - self._scales[0] * spam
+    def __init__(self, settings: Settings, messages: Messages, totals: Floats) -> None:
+        denominators = log_denominators(settings, messages, totals)
+        norms = (totals[:, TOKENS] * denominators - totals[:, TERMS:].T).sum(axis=1)
+        # A lone token can be certain, and then leaves nothing to normalise.
+        spam, ham = (norms.mean() / norms).tolist() if norms.min() > 1e-6 else (1.0, 1.0)
+        self._alpha = settings.alpha
+        self._scales = spam, ham
+        self._shifts = ham * denominators[HAM] - spam * denominators[SPAM]
 
     def log_ratios(self, seen: Seen) -> Floats:
-        return smoothed_ratios(seen, self._alpha, self._shift, *self._scales)
+        return smoothed_ratios(seen, self._alpha, self._shifts, *self._scales)
 
     @staticmethod
     def terms(alpha: float, messages: Messages, seen: Seen) -> Floats:

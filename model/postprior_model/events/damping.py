@@ -1,16 +1,52 @@
-"""The damped evidence: how `combine="fields"` departs from the textbook's plain sum."""
+"""The damped evidence: how `combine="fields"` departs from the textbook's plain sum.
+
+Tokens are not independent: those of one field repeat each other, and so do the fields. With w
+a token's log ratio, and sums over the known tokens of a field:
+
+    strength = √Σ|w|
+    evidence = Σ over fields of (Σ w·|w| / strength), divided by √(1 + Σ over fields of strength)
+
+So a telling token outweighs many bland ones, and length alone adds little certainty.
+"""
+
+import math
 
 import numpy as np
+from numba import njit
 
-from postprior_model.events.base import Floats
-from postprior_model.tokens import FIELD_WEIGHTS
+from postprior_model.counts.rows import Keys
+from postprior_model.counts.summary import FIELDS
+from postprior_model.events.base import KEY_FIELD, Floats
 
 
-def damping(known: Floats) -> Floats:
-    """What each field's sum of log ratios is multiplied by, given its number of known tokens.
+@njit(cache=True)
+def damp(
+    keys: Keys,
+    log_ratios: Floats,
+    amounts: Floats | None,
+    by_field: Floats,
+    by_token: Floats | None,
+) -> None:
+    """Fills in each field's share of the evidence and, if asked, each token's.
 
-    The tokens of one field repeat each other, so n of them are worth about √n independent ones.
-    A token that counts x times, by term counts or TF-IDF, adds x² to `known`.
+    `amounts` says how many tokens each key stands for; `None` is one.
     """
-    factors: Floats = FIELD_WEIGHTS / np.sqrt(np.maximum(known, 1.0))
-    return factors
+    votes, strengths = np.zeros(FIELDS), np.zeros(FIELDS)
+    for i in range(len(keys)):
+        weight = abs(log_ratios[i]) if amounts is None else abs(log_ratios[i]) * amounts[i]
+        strengths[keys[i] & KEY_FIELD] += weight
+        votes[keys[i] & KEY_FIELD] += weight * log_ratios[i]
+        if by_token is not None:
+            by_token[i] = weight * log_ratios[i]
+
+    total = 1.0
+    for field in range(FIELDS):
+        strengths[field] = math.sqrt(strengths[field])
+        total += strengths[field]
+    divisors = strengths
+    for field in range(FIELDS):
+        divisors[field] = (strengths[field] or 1.0) * math.sqrt(total)
+        by_field[field] = votes[field] / divisors[field]
+    if by_token is not None:
+        for i in range(len(keys)):
+            by_token[i] /= divisors[keys[i] & KEY_FIELD]

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from postprior_model.counts import Counts
 from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
 from postprior_model.counts.summary import FIELDS, TOKENS
-from postprior_model.events.base import TERMS, EventModel, Floats, Messages, Seen
+from postprior_model.events.base import KEY_FIELD, TERMS, EventModel, Floats, Messages, Seen
 from postprior_model.events.bernoulli import Bernoulli
 from postprior_model.events.complement import Complement
-from postprior_model.events.damping import damping
+from postprior_model.events.damping import damp
 from postprior_model.events.multinomial import Multinomial
 from postprior_model.events.tfidf import inverse_frequencies
 from postprior_model.events.vocabulary import Vocabulary
@@ -26,33 +26,16 @@ _EVENT_MODELS: dict[str, type[EventModel]] = {
     "complement": Complement,
     "bernoulli": Bernoulli,
 }
-_FIELD_MASK = np.uint64(FIELDS - 1)
-_UNDAMPED = np.ones(FIELDS)
 
 
 class Weighed(NamedTuple):
     """One message's text evidence, with its workings."""
 
-    seen: Seen
+    pairs: Pairs
     log_ratios: Floats
-    """By token. Meaningless for a token that is not known."""
-    factors: Floats
-    """By field: what its sum was multiplied by."""
-    shares: Floats
-    """By field. They add up to the evidence."""
-
-    @property
-    def evidence(self) -> float:
-        return math.fsum(self.shares.tolist())
-
-    def token_shares(self, tokens: Tokens) -> Floats:
-        """What each token added to its field's share."""
-        keys, pairs, weights = self.seen
-        shares: Floats = self.log_ratios * pairs.any(axis=1) * self.factors[keys & _FIELD_MASK]
-        for amounts in (tokens.counts, weights):
-            if amounts is not None:
-                shares *= amounts
-        return shares
+    by_token: Floats
+    by_field: Floats
+    """These shares add up to the evidence."""
 
 
 class TextModel:
@@ -65,15 +48,18 @@ class TextModel:
         self._vocabulary = Vocabulary(tokenizer, settings)
         self._messages = counts.messages["spam"], counts.messages["ham"]
         self._totals: dict[Messages, Floats] = {}
-        self._events = self._kind(settings.alpha, self._messages, self._totals_at(self._messages))
+        self._events = self._kind(settings, self._messages, self._totals_at(self._messages))
+
+    def evidence(self, tokens: Tokens) -> float:
+        return self._evidence(self._events, tokens, self._look_up(tokens.keys))
 
     def weigh(self, tokens: Tokens) -> Weighed:
-        pairs = self._counts.look_up(tokens.keys)
-        self._vocabulary.restrict(tokens.keys, pairs)
-        return self._weigh(self._events, tokens, self._seen(tokens.keys, pairs, self._messages))
+        seen, by_token = self._look_up(tokens.keys), np.empty(len(tokens.keys))
+        by_field = self._shares(self._events, tokens, seen, by_token)
+        return Weighed(seen.pairs, self._events.log_ratios(seen), by_token, by_field)
 
-    def weigh_held_out(self, tokens: Tokens, label: Label) -> Weighed:
-        """What `weigh` would give after unlearning this message, at the cost of its size."""
+    def held_out_evidence(self, tokens: Tokens, label: Label) -> float:
+        """What `evidence` would give after unlearning this message, at the cost of its size."""
         keys, column = tokens.keys, LABELS.index(label)
         messages = self._messages[SPAM] - (column == SPAM), self._messages[HAM] - (column == HAM)
         before = self._counts.look_up(keys, release_gil=True)
@@ -87,16 +73,30 @@ class TextModel:
         seen = self._seen(keys, after, messages)
         old_part = self._add_up(self._seen(keys, before, messages), None, messages)
         totals = self._totals_at(messages) - old_part + self._add_up(seen, None, messages)
-        return self._weigh(self._kind(self._settings.alpha, messages, totals), tokens, seen)
+        return self._evidence(self._kind(self._settings, messages, totals), tokens, seen)
 
-    def _weigh(self, events: EventModel, tokens: Tokens, seen: Seen) -> Weighed:
-        log_ratios = events.log_ratios(seen)
-        sums, known = np.zeros(FIELDS), np.zeros(FIELDS)
-        _by_field(*seen, tokens.counts, log_ratios, sums, known)
-        if events.absent is not None:
-            sums += events.absent
-        factors = damping(known) if self._settings.combine == "fields" else _UNDAMPED
-        return Weighed(seen, log_ratios, factors, sums * factors)
+    def _evidence(self, events: EventModel, tokens: Tokens, seen: Seen) -> float:
+        return math.fsum(self._shares(events, tokens, seen, None).tolist())
+
+    def _shares(
+        self, events: EventModel, tokens: Tokens, seen: Seen, by_token: Floats | None
+    ) -> Floats:
+        """Each field's share of the evidence. Fills in each token's, if `by_token` is given."""
+        log_ratios, amounts = events.log_ratios(seen), seen.weights
+        if tokens.counts is not None:
+            amounts = tokens.counts * (1.0 if amounts is None else amounts)
+        by_field = np.zeros(FIELDS)
+        if self._settings.combine == "fields":
+            damp(tokens.keys, log_ratios, amounts, by_field, by_token)
+        else:
+            terms = np.multiply(log_ratios, 1.0 if amounts is None else amounts, out=by_token)
+            by_field += np.bincount((tokens.keys & KEY_FIELD).astype(np.intp), terms, FIELDS)
+        return by_field if events.absent is None else by_field + events.absent
+
+    def _look_up(self, keys: Keys) -> Seen:
+        pairs = self._counts.look_up(keys)
+        self._vocabulary.restrict(keys, pairs)
+        return self._seen(keys, pairs, self._messages)
 
     def _seen(self, keys: Keys, pairs: Pairs, messages: Messages) -> Seen:
         if self._settings.weighting == "tfidf":
@@ -122,27 +122,6 @@ class TextModel:
         return totals
 
 
-@njit(cache=True)
-def _by_field(
-    keys: Keys,
-    pairs: Pairs,
-    weights: Floats | None,
-    counts: NDArray[np.uint32] | None,
-    log_ratios: Floats,
-    sums: Floats,
-    known: Floats,
-) -> None:
-    """Adds each known token to its field: its log ratio to `sums`, and itself to `known`."""
-    for i in range(len(keys)):
-        amount = np.float64((pairs[i, SPAM] | pairs[i, HAM]) != 0)
-        if weights is not None:
-            amount *= weights[i]
-        if counts is not None:
-            amount *= counts[i]
-        sums[keys[i] & _FIELD_MASK] += amount * log_ratios[i]
-        known[keys[i] & _FIELD_MASK] += amount * amount
-
-
 @njit(cache=True, nogil=True)
 def _add_up(
     keys: Keys,
@@ -154,7 +133,7 @@ def _add_up(
 ) -> None:
     """Adds each known token to its field's totals. With `sizes`, a row is that many tokens."""
     for i in range(len(keys)):
-        field = keys[i] & _FIELD_MASK
+        field = keys[i] & KEY_FIELD
         size = np.float64((pairs[i, SPAM] | pairs[i, HAM]) != 0)
         if sizes is not None:
             size *= sizes[i]
