@@ -1,0 +1,153 @@
+"""Ways to score labelled messages with a filter that has not yet been told their labels."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from postprior_model.classifier import Classifier
+from postprior_model.message import LABELS, Label
+from postprior_model.settings import Settings
+from postprior_model.tokens import TokenizerOptions, Tokens
+
+Progress = Callable[[int], object]
+"""Told how many more rows have been scored."""
+
+
+class Row(NamedTuple):
+    """A labelled message, tokenised once for every pass over it."""
+
+    identity: bytes
+    tokens: Tokens
+    label: Label
+
+
+class _Answer(NamedTuple):
+    log_ratio: float
+    log_odds: float
+    verdict: str
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """What the filter said of each row."""
+
+    is_spam: NDArray[np.bool_]
+    log_ratio: NDArray[np.float64]
+    """The log-odds under an even prior. Rankings use this, as it does not move with the prior."""
+    log_odds: NDArray[np.float64]
+    """The log-odds under the prior in force, which gave the verdict."""
+    verdict: NDArray[np.str_]
+
+    def __len__(self) -> int:
+        return len(self.is_spam)
+
+    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
+        return type(self)(
+            self.is_spam[rows], self.log_ratio[rows], self.log_odds[rows], self.verdict[rows]
+        )
+
+    @property
+    def probability(self) -> NDArray[np.float64]:
+        return np.exp(-np.logaddexp(0.0, -self.log_odds))
+
+    @property
+    def messages(self) -> dict[Label, int]:
+        spam = int(self.is_spam.sum())
+        return {"spam": spam, "ham": len(self) - spam}
+
+
+def replay(
+    rows: Sequence[Row],
+    settings: Settings,
+    options: TokenizerOptions,
+    *,
+    prior: float | None = None,
+    delay: int = 0,
+    corrections_from: int | None = None,
+    progress: Progress | None = None,
+) -> Scores:
+    """Scores each row in order, and learns it once `delay` further rows have been scored.
+
+    From row `corrections_from` on, only rows whose verdict was wrong or unsure are learned, and
+    as corrections, which the calibration does not use.
+    """
+    classifier = Classifier(settings, options)
+    classifier.prior = prior
+    answers: list[_Answer] = []
+    waiting: deque[int] = deque()
+    for index, row in enumerate(rows):
+        answers.append(_answer(classifier, row))
+        waiting.append(index)
+        if len(waiting) > delay:
+            due = waiting.popleft()
+            sample = corrections_from is None or due < corrections_from
+            if sample or answers[due].verdict != rows[due].label:
+                classifier._learn_tokens(*rows[due], sample=sample)
+        if progress:
+            progress(1)
+    return _scores(rows, answers)
+
+
+def cross_validate(
+    rows: Sequence[Row],
+    settings: Settings,
+    options: TokenizerOptions,
+    *,
+    prior: float | None = None,
+    folds: int = 5,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Scores:
+    """Scores each fold with a filter that learned all the others. Scores are in row order."""
+    fold_of = assign_folds(rows, folds, seed)
+    answers: dict[int, _Answer] = {}
+    for fold in range(folds):
+        classifier = Classifier(settings, options)
+        classifier.prior = prior
+        for index in np.flatnonzero(fold_of != fold).tolist():
+            classifier._learn_tokens(*rows[index])
+        for index in np.flatnonzero(fold_of == fold).tolist():
+            answers[index] = _answer(classifier, rows[index])
+            if progress:
+                progress(1)
+    return _scores(rows, [answers[index] for index in range(len(rows))])
+
+
+def assign_folds(rows: Sequence[Row], folds: int, seed: int) -> NDArray[np.intp]:
+    """Each row's fold. Labels are spread evenly, and copies of a message share a fold."""
+    if folds < 2:
+        raise ValueError(f"cross-validation needs at least 2 folds, not {folds}")
+    labels = {row.identity: row.label for row in rows}
+    generator = np.random.default_rng(seed)
+    fold_of: dict[bytes, int] = {}
+    for label in LABELS:
+        # Sorted, so that the order of the rows has no say.
+        identities = sorted(identity for identity in labels if labels[identity] == label)
+        if len(identities) < folds:
+            raise ValueError(
+                f"{folds} folds need at least {folds} different {label} messages;"
+                f" there are {len(identities)}"
+            )
+        places = generator.permutation(len(identities)) % folds
+        fold_of.update(zip(identities, places.tolist(), strict=True))
+    return np.array([fold_of[row.identity] for row in rows], np.intp)
+
+
+def _answer(classifier: Classifier, row: Row) -> _Answer:
+    score = classifier._score_tokens(row.tokens)
+    # Taking the prior out again would round, and so break ties between equal evidence.
+    even = classifier._score_tokens(row.tokens, prior=0.5)
+    return _Answer(even.log_odds, score.log_odds, score.verdict)
+
+
+def _scores(rows: Sequence[Row], answers: Sequence[_Answer]) -> Scores:
+    return Scores(
+        np.array([row.label == "spam" for row in rows], np.bool_),
+        np.array([answer.log_ratio for answer in answers], np.float64),
+        np.array([answer.log_odds for answer in answers], np.float64),
+        np.array([answer.verdict for answer in answers], np.str_),
+    )

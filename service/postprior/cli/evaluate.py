@@ -1,0 +1,189 @@
+"""`postprior evaluate`: how the filter would have done on labelled mail. Touches no store."""
+
+import argparse
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from postprior.cli.flags import Commands, read_flags
+from postprior.cli.labelled_rows import add_shared_flags, at_least, read_rows
+from postprior_model.settings import Settings
+from postprior_model.tokens.options import TokenizerOptions
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from postprior_model.evaluation import Row, Scores
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "evaluate",
+        help="measure the filter on labelled mail",
+        description="Scores each message in order, then learns it, and reports the errors."
+        " Touches no store.",
+    )
+    add = parser.add_argument
+    add("--scores", type=Path, metavar="FILE", help="write each row's label and log-odds")
+    add("--report", type=Path, metavar="FILE.html", help="write a page of curves and mistakes")
+    add("--skip", type=at_least(0), default=0, metavar="N", help="leave the first N uncounted")
+    add("--shuffle", action="store_true", help="replay in random order")
+    add("--delay", type=at_least(0), default=0, metavar="N", help="learn each N messages late")
+    add(
+        "--feedback",
+        choices=("all", "corrections"),
+        default="all",
+        help="learn every message, or only those that got a wrong or unsure verdict [all]",
+    )
+    add(
+        "--initial",
+        type=at_least(0),
+        default=0,
+        metavar="N",
+        help="with --feedback corrections: learn all of the first N, as an import would",
+    )
+    add("--folds", type=at_least(2), metavar="K", help="cross-validate instead; 5 is usual")
+    add_shared_flags(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    from postprior.report import Evaluation, render_page, render_text
+    from postprior_model.evaluation import measure
+    from postprior_model.model import check_settings
+
+    settings, options = read_flags(args, Settings), read_flags(args, TokenizerOptions)
+    check_settings(settings, options)
+    _check_flags(args)
+    read = read_rows(args, options, excerpts=bool(args.report))
+    if args.skip >= len(read.rows) and not args.scores:
+        raise ValueError(f"--skip {args.skip} leaves none of the {len(read.rows)} messages")
+
+    shuffled = np.random.default_rng(args.seed).permutation(len(read.rows))
+    order = shuffled if args.shuffle else np.arange(len(read.rows))
+    scores = _score(args, [read.rows[index] for index in order], settings, options, args.folds)
+    if args.scores:
+        _write_scores(args.scores, scores[np.argsort(order)])
+    counted = scores[args.skip :]
+    status = 1 if read.skipped else 0
+    if args.scores and not (args.report or args.json or all(counted.messages.values())):
+        print("Scores written. Figures need both spam and ham to count.", file=sys.stderr)
+        return status
+
+    evaluation = Evaluation(
+        sources=_names(args),
+        method=_method(args),
+        settings=settings,
+        options=options,
+        prior=args.prior,
+        scores=counted,
+        figures=measure(counted, seed=args.seed),
+        warnings=_warnings(args, scores, len(read.skipped)),
+    )
+    if args.report:
+        # Folds have no order to learn in, so their learning curve is that of a shuffled replay.
+        rows = [read.rows[index] for index in shuffled]
+        learning = _score(args, rows, settings, options, None) if args.folds else scores
+        excerpts = [read.excerpts[index] for index in order[args.skip :]]
+        page = render_page(evaluation, excerpts, learning, shuffled=bool(args.folds))
+        args.report.write_text(page, encoding="utf-8", errors="replace")
+    if args.json:
+        result = {
+            "method": evaluation.method,
+            "rows": len(scores),
+            "counted": counted.messages,
+            "prior": args.prior,
+            "settings": settings.model_dump(),
+            "options": options.model_dump(),
+            "figures": {
+                name: {key: value for key, value in asdict(figure).items() if value is not None}
+                for name, figure in evaluation.figures.items()
+            },
+            "warnings": evaluation.warnings,
+            "skipped": [asdict(skip) for skip in read.skipped],
+        }
+        print(json.dumps(result, indent=2))
+    else:
+        print(render_text(evaluation))
+    return status
+
+
+def _score(
+    args: argparse.Namespace,
+    rows: "Sequence[Row]",
+    settings: Settings,
+    options: TokenizerOptions,
+    folds: int | None,
+) -> "Scores":
+    from tqdm import tqdm
+
+    from postprior_model.evaluation import cross_validate, replay
+
+    with tqdm(desc="Scoring", total=len(rows), unit=" messages", leave=False, disable=None) as bar:
+        shared = {"prior": args.prior, "progress": bar.update}
+        if folds:
+            return cross_validate(rows, settings, options, folds=folds, seed=args.seed, **shared)
+        first = args.initial if args.feedback == "corrections" else None
+        return replay(rows, settings, options, delay=args.delay, corrections_from=first, **shared)
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    """Refuse, before minutes of work, what would be ignored or could not be written."""
+    if args.folds and (args.skip or args.delay or args.shuffle or args.feedback != "all"):
+        raise ValueError("--folds has no order, so no --skip, --delay, --shuffle or --feedback")
+    if args.initial and args.feedback != "corrections":
+        raise ValueError("--initial goes with --feedback corrections")
+    taken = {Path(name).resolve() for name in _names(args)}
+    for flag, path in (("--scores", args.scores), ("--report", args.report)):
+        if path is None:
+            continue
+        if path.resolve() in taken:
+            raise ValueError(f"{flag} would overwrite {path}; choose another file")
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise ValueError(f"{flag}: cannot write {path}")
+        taken.add(path.resolve())
+
+
+def _names(args: argparse.Namespace) -> list[str]:
+    return [*args.sources, *(source.path for source in args.sources_by_label or ())]
+
+
+def _write_scores(path: Path, scores: "Scores") -> None:
+    with path.open("w", encoding="ascii", newline="\n") as file:
+        for is_spam, log_ratio in zip(scores.is_spam, scores.log_ratio.tolist(), strict=True):
+            file.write(f"{'spam' if is_spam else 'ham'}\t{log_ratio!r}\n")
+
+
+def _method(args: argparse.Namespace) -> str:
+    if args.folds:
+        return f"{args.folds}-fold cross-validation (seed {args.seed})"
+    parts = [f"Replay in random order (seed {args.seed})" if args.shuffle else "Replay in order"]
+    if args.feedback == "corrections":
+        after = f" after the first {args.initial:,}" if args.initial else ""
+        parts.append(f"learning corrections only{after}")
+    if args.delay:
+        parts.append(f"feedback {args.delay:,} messages late")
+    if args.skip:
+        parts.append(f"the first {args.skip:,} not counted")
+    return ", ".join(parts)
+
+
+def _warnings(args: argparse.Namespace, scores: "Scores", skipped: int) -> list[str]:
+    warnings = []
+    if skipped:
+        warnings.append(f"Rows that could not be read and are left out: {skipped:,}.")
+    changes = int((scores.is_spam[1:] != scores.is_spam[:-1]).sum())
+    if not args.folds and changes < min(scores.messages.values()) / 20 + 1:
+        warnings.append(
+            "The messages are sorted by label, so a replay says little. Add --shuffle or --folds 5."
+        )
+    ham = scores[args.skip :].messages["ham"]
+    if ham < 1000:
+        rates = "0.1% and 1% false positives mean" if ham < 100 else "0.1% false positives means"
+        warnings.append(f"With only {ham:,} ham, {rates} none at all.")
+    return warnings

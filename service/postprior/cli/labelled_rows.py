@@ -1,0 +1,93 @@
+"""What `evaluate` and `tune` share: their flags, and labelled messages read into memory."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from postprior.cli.flags import add_flags
+from postprior.cli.source_flags import add_source_flags, read_sources
+from postprior.sources import Skip
+from postprior_model.settings import Settings
+from postprior_model.tokens.options import TokenizerOptions
+
+if TYPE_CHECKING:
+    from postprior.report import Excerpt
+    from postprior_model.evaluation import Row
+
+
+@dataclass(slots=True)
+class LabelledRows:
+    rows: list["Row"] = field(default_factory=list)
+    excerpts: list["Excerpt"] = field(default_factory=list)
+    skipped: list[Skip] = field(default_factory=list)
+
+
+def add_shared_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the sources, the model's settings, and the flags that both commands take."""
+    parser.add_argument(
+        "--prior",
+        type=share,
+        metavar="SHARE",
+        help="the share of spam that verdicts assume, such as 0.02 or 2%% [the share learned]",
+    )
+    parser.add_argument(
+        "--seed", type=at_least(0), default=0, metavar="N", help="for folds and resampling [0]"
+    )
+    parser.add_argument(
+        "--authserv-id", metavar="HOST", help="read SPF, DKIM and DMARC as this host reported them"
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    add_source_flags(parser, labelled=True)
+    add_flags(parser, Settings, "settings")
+    add_flags(parser, TokenizerOptions, "tokens")
+
+
+def read_rows(
+    args: argparse.Namespace, options: TokenizerOptions, *, excerpts: bool = False
+) -> LabelledRows:
+    """Tokenise every message once, and name each skipped row on standard error."""
+    from tqdm import tqdm
+
+    from postprior.report import Excerpt
+    from postprior_model.evaluation import Row
+    from postprior_model.tokens import Tokenizer
+
+    items = read_sources(args, labelled=True)
+    tokenizer, read = Tokenizer(options), LabelledRows()
+    for item in tqdm(items, "Reading", unit=" messages", leave=False, disable=None):
+        if isinstance(item, Skip):
+            tqdm.write(f"skipped {item.place}: {item.reason}", sys.stderr)
+            read.skipped.append(item)
+            continue
+        assert item.label is not None
+        message = item.message(authserv_id=args.authserv_id)
+        read.rows.append(Row(message.identity, tokenizer.tokenize(message), item.label))
+        if excerpts:
+            read.excerpts.append(Excerpt.of(item.place, message))
+    if not read.rows:
+        raise ValueError("the sources hold no labelled message")
+    return read
+
+
+def share(text: str) -> float:
+    """A share strictly between 0 and 1, typed as `0.02` or as `2%`."""
+    try:
+        value = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        value = 0.0
+    if not 0 < value < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no share between 0 and 1, like 0.02 or 2%")
+    return value
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    """The type of a flag that takes a whole number from `lowest` up."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} up")
+        return int(text)
+
+    return parse

@@ -1,0 +1,81 @@
+"""The names and number formats of the figures, the same in the terminal and on the page."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+
+from postprior.report.evaluation import Evaluation
+from postprior_model.evaluation import Figure
+
+TITLES = {
+    "one_minus_roca": "(1-ROCA)%",
+    "missed_at_0.1%": "Spam missed at 0.1% false positives",
+    "missed_at_1%": "Spam missed at 1% false positives",
+    "false_positives": "Ham called spam",
+    "ham_unsure": "Ham called unsure",
+    "false_negatives": "Spam called ham",
+    "spam_unsure": "Spam called unsure",
+    "log_loss": "Log loss",
+    "brier": "Brier score",
+    "calibration_error": "Calibration error",
+}
+
+
+def number(value: float) -> str:
+    """Three significant digits, never in scientific notation."""
+    if value < 5e-7:
+        return "0"
+    return f"{value:.{min(max(2 - math.floor(math.log10(value)), 0), 6)}f}"
+
+
+def percent(share: float) -> str:
+    return number(100 * share) + "%"
+
+
+def figure_cells(name: str, figure: Figure) -> tuple[str, str, str]:
+    """The value, its interval and, for a share of verdicts, its count."""
+
+    def show(value: float) -> str:
+        if name == "one_minus_roca":
+            return number(100 * value)
+        return number(value) if name in ("log_loss", "brier") else percent(value)
+
+    count = "" if figure.count is None else f"{figure.count:,} of {figure.of:,}"
+    return show(figure.value), f"{show(figure.low)} to {show(figure.high)}", count
+
+
+def describe_run(evaluation: Evaluation) -> str:
+    messages = evaluation.scores.messages
+    return f"{evaluation.method}: {messages['spam']:,} spam and {messages['ham']:,} ham."
+
+
+def describe_settings(evaluation: Evaluation) -> str:
+    settings, prior = evaluation.settings, evaluation.prior
+    weighting = "" if settings.weighting == "none" else " with TF-IDF"
+    return (
+        f"{settings.model.capitalize()}{weighting}, alpha {settings.alpha:g}. Spam from probability"
+        f" {settings.spam_threshold}, ham below {settings.ham_threshold}. The prior is"
+        f" {'the share of spam learned' if prior is None else percent(prior) + ' spam'}."
+    )
+
+
+def render_text(evaluation: Evaluation) -> str:
+    """The figures as a table for the terminal."""
+    rows = [["Lower is better", "Value", "95% interval", ""]]
+    rows += [[TITLES[name], *figure_cells(name, evaluation.figures[name])] for name in TITLES]
+    opening = paragraph(describe_run(evaluation)) + "\n" + paragraph(describe_settings(evaluation))
+    warnings = (paragraph(f"Warning: {warning}") for warning in evaluation.warnings)
+    return "\n\n".join([opening, aligned(rows), *warnings])
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """A table with its first column to the left and the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "   ".join([title.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for title, *cells in rows
+    )
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, 96, break_on_hyphens=False)
