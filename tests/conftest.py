@@ -1,0 +1,114 @@
+import os
+import secrets
+from contextlib import ExitStack, closing
+
+import httpx
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.processes import Redis
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_personal_settings(monkeypatch, tmp_path_factory):
+    for name in [name for name in os.environ if name.startswith("POSTPRIOR_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / secrets.token_hex(4)))
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    """For tests that leave Redis itself alone, each under a prefix of its own."""
+    with Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def new_place(request, tmp_path):
+    """Makes the options of a new, empty store: once for each kind."""
+    from postprior.store.options import StoreOptions
+
+    def make():
+        name = secrets.token_hex(8)
+        if request.param == "sqlite":
+            return StoreOptions(store=str(tmp_path / f"{name}.sqlite"))
+        return StoreOptions(store=request.getfixturevalue("shared_redis").url, redis_prefix=name)
+
+    return make
+
+
+class Clock:
+    """Time that moves a millisecond at each look, or as far as a test says."""
+
+    def __init__(self):
+        self.now = 1_800_000_000.0
+
+    def __call__(self):
+        self.now += 0.001
+        return self.now
+
+    def advance(self, seconds=0, days=0):
+        self.now += seconds + days * 86_400
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def new_filter(new_place, clock):
+    """Opens a filter on a new store, or on `place`. It does no upkeep by itself."""
+    from postprior.filter import Filter
+    from postprior.store import open_store
+
+    with ExitStack() as stack:
+
+        def make(place=None, options=None, **settings):
+            store = stack.enter_context(closing(open_store(place or new_place())))
+            spam_filter = Filter(store, clock=clock)
+            spam_filter.open(options, settings)
+            return spam_filter
+
+        yield make
+
+
+@pytest.fixture
+def new_api(tmp_path):
+    """Serves a new embedded store inside the test's process, and gives an HTTP client for it."""
+    from postprior.access import Access, AccessOptions
+    from postprior.api.app import create_app
+    from postprior.cli.local import InProcess
+    from postprior.filter import Filter
+    from postprior.options import ServeOptions
+    from postprior.service import Service
+    from postprior.store.sqlite import SqliteStore
+
+    with ExitStack() as stack:
+
+        def make(options=None, authserv_id=None, **access):
+            store = SqliteStore(tmp_path / f"{secrets.token_hex(8)}.sqlite")
+            spam_filter = Filter(store, authserv_id=authserv_id)
+            spam_filter.open(options)
+            guard = Access(AccessOptions(**access), "127.0.0.1")
+            service = stack.enter_context(closing(Service(spam_filter, guard, ServeOptions())))
+            transport = InProcess(create_app(service))
+            return stack.enter_context(
+                httpx.Client(transport=transport, base_url="http://localhost")
+            )
+
+        yield make
+
+
+@pytest.fixture
+def api(new_api):
+    return new_api()
