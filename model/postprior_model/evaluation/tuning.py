@@ -18,7 +18,7 @@ from postprior_model.model import Model, check_prior, check_settings
 from postprior_model.settings import Settings
 from postprior_model.tokens import Tokenizer, TokenizerOptions
 
-ALPHAS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+ALPHAS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 FOLDS = 5
 # A budget is a limit, not an aim: mail that is probably wanted is never called spam to use it up.
 _LOWEST_SPAM_THRESHOLD = 0.5

@@ -126,11 +126,11 @@ def _describe(
         cells = (f"{figure.count:,} ({percent(figure.value)})" for figure in (before, after))
         verdicts.append([TITLES[key], *cells, f"{percent(after.low)} to {percent(after.high)}"])
 
-    prior = f"{tuning.prior:.3g}"
+    prior = f"{tuning.prior:.4g}"
     notes = [
         f"The thresholds assume a prior of {percent(tuning.prior)} spam"
         + ("" if args.prior else ", the share in these messages")
-        + f". They keep the budget only under that prior (`postprior prior set {prior}`);"
+        + f". They fit the budget only under that prior (`postprior prior set {prior}`);"
         " for another, tune again with --prior.",
         *(f"Warning: {warning}" for warning in tuning.warnings),
     ]

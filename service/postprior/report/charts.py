@@ -44,7 +44,8 @@ def learning_chart(scores: Scores) -> str:
     rough = max(len(scores) / 6, 1)
     unit = 10 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
-    x = [(float(at), f"{at:,}") for at in range(0, len(scores) + step, step)]
+    x = [(float(at), f"{at:,}") for at in range(0, len(scores) + 1, step)]
+    x.append((len(scores), ""))
     stretches = learning_curve(scores)
     highest = max(max(each.spam_missed or 0, each.ham_held or 0) for each in stretches)
     levels = [0, 1, 5, 10, 25, 50, 100]

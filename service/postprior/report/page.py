@@ -52,17 +52,17 @@ def render_page(
 <div class="headlines">{"".join(_headline(evaluation, name) for name in _HEADLINES)}</div>
 <div class="panels">
 <section><h2>Figures</h2>
-<p>Lower is better. The first three do not depend on the thresholds or the prior.</p>
+<p>Lower is better. No threshold or prior moves the first three.</p>
 {_figures(evaluation)}</section>
 <section><h2>ROC curve</h2>
-<p>What each threshold would catch and cost. <b class="spam">The dot</b> is the verdicts given.</p>
+<p>Every possible threshold, and <b class="spam">the one in force</b>.</p>
 {roc_chart(scores)}</section>
 <section><h2>Reliability</h2>
 <p>Probabilities that hold lie on the diagonal. Bars are 95% intervals.</p>
 {reliability_chart(scores)}</section>
 <section><h2>Learning curve</h2>
-<p><b class="spam">Spam</b> and <b class="ham">ham (dashed)</b> without their verdict, along
-{"a replay in random order" if shuffled else "the whole replay"}.</p>
+<p><b class="spam">Spam</b> and <b class="ham">ham (dashed)</b> that missed their verdict, in
+{"a shuffled replay" if shuffled else "the replay"}.</p>
 {learning_chart(learning)}</section>
 </div>
 {_mistakes(scores, excerpts, "ham")}

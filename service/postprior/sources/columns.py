@@ -106,7 +106,7 @@ class _Table:
         rows = self.rows
         if label is not None:
             rows = [row for row in rows if label < len(row) and parse_label(row[label])]
-        reach = min((len(row) for row in rows if len(row) > 1), default=1)
+        reach = min(map(len, rows), default=1)
         filled = [c for c in range(reach) if len(self.values(c)) * 10 > len(rows)]
         return max(filled, default=0) + 1
 

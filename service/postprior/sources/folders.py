@@ -10,7 +10,7 @@ from postprior_model.message import LABELS, Label
 
 # What mail servers, mail clients and desktops keep beside the mail.
 _NOT_MAIL = re.compile(
-    r"\..*|dovecot[.-].*|courier.*|cyrus\..*|maildirfolder|maildirsize|subscriptions|cmds"
+    r"\..*|dovecot[.-].*|courier(imap|pop3).*|cyrus\..*|maildirfolder|maildirsize|subscriptions|cmds"
     r"|.*\.(msf|lock)|(msgfilterrules|popstate)\.dat|filterlog\.html|table_of_contents"
     r"|info\.plist|thumbs\.db|desktop\.ini|__macosx|(readme|license)(\.\w+)?",
     re.I | re.S,

@@ -8,9 +8,10 @@ from postprior.sources.item import MAX_BYTES, TOO_LARGE, Item, Skip, SourceError
 from postprior.sources.stream import Stream
 from postprior_model.message import Label
 
-# Many writers do not escape "From " in a body, so a separator must also have a time (or, from
-# Thunderbird, nothing) and a header on the next line.
-_SEPARATOR = re.compile(rb"From (?:-?\s*$|.{0,300}\s\d\d?:\d\d)")
+# Many writers do not escape "From " in a body, so a separator needs more: the usual date, or else
+# an address (or, from Thunderbird, nothing) with a header on the next line.
+_DATED = re.compile(rb"From .{0,300}\b[A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d ")
+_UNDATED = re.compile(rb"From (?:\s*$|(?:-|MAILER-DAEMON|[^\s@]{1,300}@\S{1,300})\s)")
 _HEADER = re.compile(rb">From |[A-Za-z][\w.-]{0,200}[ \t]?:")
 _ESCAPED = re.compile(rb">+From ")
 _MAIL_HEADER = re.compile(
@@ -23,7 +24,7 @@ _PADDING = b"\xef\xbb\xbf\r\n"
 def is_mbox(head: bytes) -> bool:
     """Whether `head` opens with an mbox separator."""
     first, _, rest = head.lstrip(_PADDING).partition(b"\n")
-    return first.startswith(b"From ") and bool(_HEADER.match(rest))
+    return first.startswith(b"From ") and bool(_DATED.match(first) or _HEADER.match(rest))
 
 
 def is_mail(head: bytes) -> bool:
@@ -52,13 +53,17 @@ def read_mbox(stream: Stream, label: Label | None) -> Iterator[Item | Skip]:
                 start = number
             elif line.strip(_PADDING):
                 raise SourceError(f"{stream.name}:{number}: an mbox starts with a `From ` line")
-        elif _SEPARATOR.match(line) and _HEADER.match(following):
+        elif line.startswith(b"From ") and _is_separator(line, following):
             yield from _finished(f"{stream.name}:{start}", label, mail)
             start, mail = number, bytearray()
         elif len(mail) <= MAX_BYTES + 2:
             mail += line[1:] if _ESCAPED.match(line) else line
         number += line.endswith(b"\n")
     yield from _finished(f"{stream.name}:{start}", label, mail)
+
+
+def _is_separator(line: bytes, following: bytes) -> bool:
+    return bool(_DATED.match(line) or (_UNDATED.match(line) and _HEADER.match(following)))
 
 
 def _finished(place: str, label: Label | None, mail: bytearray) -> Iterator[Item | Skip]:
