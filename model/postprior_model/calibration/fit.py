@@ -38,6 +38,8 @@ def fit_calibration(
     evidence, is_spam = np.asarray(evidence, np.float64), np.asarray(is_spam, np.bool_)
     if evidence.shape != is_spam.shape or not np.isfinite(evidence).all():
         raise ValueError("calibration needs one finite evidence value for each label")
+    # Differences that come from rounding alone must not be stretched into odds.
+    evidence = evidence.round(9)
     # Sorted, so that sums round alike whatever order the samples came in.
     spam, ham = np.sort(evidence[is_spam]), np.sort(evidence[~is_spam])
     fewest, slope = min(len(spam), len(ham)), default_slope(settings)

@@ -23,7 +23,7 @@ def fit_isotonic(spam: Floats, ham: Floats, outer: Curve) -> Curve:
 
     Plain isotonic regression is flat in steps, which would tie messages, and infinite where it
     saw one label only. This is neither: past the last step that holds both labels, it goes on at
-    the slope of `outer`.
+    the slope of `outer`, at most.
     """
     # Half a sample of each label, at the other's median, bounds the ratios of separable samples.
     evidence = np.concatenate([spam, [np.median(ham)], ham, [np.median(spam)]])
@@ -35,10 +35,13 @@ def fit_isotonic(spam: Floats, ham: Floats, outer: Curve) -> Curve:
         np.bincount(where, np.repeat([0, 0, 1, 0.5], sizes)) / len(ham),
     )
     mixed = [block for block in blocks if block.spam and block.ham]
+    # Only one label was seen out there, which is no ground for odds beyond any bound.
+    reach = max(mixed[0].evidence - values[0], values[-1] - mixed[-1].evidence)
+    steepest = 3 * math.log(len(evidence)) / reach if reach else math.inf
     return Curve(
         tuple(block.evidence for block in mixed),
         tuple(math.log(block.spam / block.ham) for block in mixed),
-        outer.slope,
+        min(outer.slope, float(steepest)),
     )
 
 

@@ -28,7 +28,8 @@ def automatic_step(
         return None
     target = min(max(estimate.estimate, floor), ceiling)
     distance = logit(target) - logit(current)
-    if abs(distance) < _SMALLEST_MOVE and floor <= current <= ceiling:
+    within = floor <= current <= ceiling and floor < target < ceiling
+    if target == current or (within and abs(distance) < _SMALLEST_MOVE):
         return None
     if abs(distance) <= max_step:
         return target

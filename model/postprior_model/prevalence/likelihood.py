@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from postprior_model.calibration.odds import Floats, expit
-from postprior_model.prevalence.proportion import Z_95, Interval
+from postprior_model.prevalence.proportion import Z_95, Interval, wilson
 
 
 def most_likely_share(log_ratios: Floats, counts: Floats) -> Interval:
@@ -27,11 +27,12 @@ def most_likely_share(log_ratios: Floats, counts: Floats) -> Interval:
 
     best = _boundary(lambda share: float(counts @ ((spam - ham) / mixed(share))) > 0, 0.0, 1.0)
     cut = likelihood(best) - Z_95**2 / 2
-    return Interval(
-        best,
-        _boundary(lambda share: likelihood(share) < cut, 0.0, best),
-        _boundary(lambda share: likelihood(share) >= cut, best, 1.0),
-    )
+    low = _boundary(lambda share: likelihood(share) < cut, 0.0, best)
+    high = _boundary(lambda share: likelihood(share) >= cut, best, 1.0)
+    # That interval is too short when a label has few messages or none. It cannot be better than
+    # one from counting the true labels.
+    counted = wilson(best, float(counts.sum()))
+    return Interval(best, min(low, counted.low), max(high, counted.high))
 
 
 def _boundary(holds: Callable[[float], bool], low: float, high: float) -> float:
