@@ -50,7 +50,10 @@ def check_signals(signals: Mapping[str, object]) -> dict[str, str | float]:
             checked[name] = "true" if value else "false"
         elif isinstance(value, str) and _is_short_text(value):
             checked[name] = value
-        elif isinstance(value, int | float | np.integer | np.floating) and abs(value) <= MAX_NUMBER:
+        elif (
+            isinstance(value, int | float | np.integer | np.floating)
+            and -MAX_NUMBER <= value <= MAX_NUMBER
+        ):
             checked[name] = float(value)
         elif value is not None:
             raise ValueError(

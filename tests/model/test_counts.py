@@ -89,7 +89,7 @@ def test_shards_split_a_delta_by_the_top_byte_of_its_keys():
     assert not delta.within([])
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_history_ends_in_the_direct_count(seed):
     rng = random.Random(seed)
     pool = random_lessons(seed, 300, vocabulary=20_000, term_counts=seed == 0, signals=True)

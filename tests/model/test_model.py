@@ -11,9 +11,8 @@ from postprior_model import Settings, TokenizerOptions, read_text
 from postprior_model.counts import Counts
 from postprior_model.counts.spectrum import Spectrum
 from postprior_model.model import check_settings
-from postprior_model.tokens import FIELD_MASK, Tokens
+from postprior_model.tokens import FIELD_MASK, Tokenizer, Tokens
 from tests.support.counted import (
-    TOKENIZER,
     counts_of,
     direct_count,
     model_of,
@@ -105,15 +104,17 @@ def test_a_message_that_was_not_learned_cannot_be_held_out():
 
 
 def test_an_explanation_has_the_fifteen_strongest_tokens_of_each_side():
+    tokenizer = Tokenizer(TokenizerOptions(tokenizer="words-1", ngram_max=1))
     words = [a + b for a in "abcde" for b in "klmnopqrst"]
     spammy, hammy = words[:25], words[25:]
     lessons = [
-        (TOKENIZER.tokenize(read_text(word)), label)
+        (tokenizer.tokenize(read_text(word)), label)
         for side, label in ((spammy, "spam"), (hammy, "ham"))
         for rank, word in enumerate(side)
         for _ in range(25 - rank)
     ]
-    tokens = model_of(counts_of(lessons)).explain(read_text(" ".join(words))).explanation.tokens
+    model = model_of(counts_of(lessons), tokenizer=tokenizer)
+    tokens = model.explain(read_text(" ".join(words))).explanation.tokens
     assert [each.token for each in tokens] == spammy[:15] + hammy[:15][::-1]
     assert (tokens[0].field, tokens[0].spam, tokens[0].ham) == ("body", 25, 0)
 

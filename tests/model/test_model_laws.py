@@ -63,7 +63,9 @@ class Variant:
 
 
 @pytest.fixture(
-    params=[(name, how) for name in VARIANTS for how in ("fields", "sum")], ids="/".join
+    scope="module",
+    params=[(name, how) for name in VARIANTS for how in ("fields", "sum")],
+    ids="/".join,
 )
 def variant(request):
     name, combine = request.param
@@ -148,12 +150,12 @@ def test_the_parts_of_an_explanation_add_up(variant, method):
 
 def test_tokens_explain_all_that_they_add(variant):
     model = variant.model()
-    empty, short = (model.explain(read_text(text)) for text in ("", "ac ad ad unheard"))
+    short = model.explain(read_text("ac ad ad unheard"))
+    empty = model.score(Tokens(np.empty(0, np.uint64)))
     shares = [token.log_odds for token in short.explanation.tokens]
     assert {"ac", "ad"} <= {token.token for token in short.explanation.tokens}
     assert shares == sorted(shares, reverse=True)
-    if not empty.explanation.tokens:
-        assert sum(shares) == approx(short.log_odds - empty.log_odds)
+    assert sum(shares) == approx(short.log_odds - empty.log_odds)
 
 
 def test_a_small_write_does_not_walk_the_vocabulary(variant, monkeypatch):

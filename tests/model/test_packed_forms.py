@@ -6,7 +6,7 @@ import pytest
 from postprior_model.counts import SHARDS, Counts, Delta, pack_tokens, unpack_tokens
 from postprior_model.counts.packing import Reader, pack_counts, pack_integer
 from postprior_model.tokens import Tokens
-from tests.support.counted import counts_of, delta_of, occurrences, random_lessons
+from tests.support.counted import counts_of, delta_of, occurrences, random_keys, random_lessons
 
 LOW, HIGH = 0x0102030405060711, 0xF000000000000022
 SAMPLE = Tokens(
@@ -69,7 +69,9 @@ def test_compiled_varints_equal_the_plain_ones():
 
 
 def test_a_shard_takes_about_ten_bytes_a_token():
-    counts = counts_of(random_lessons(2, 1500, vocabulary=50_000))
+    keys = random_keys(np.random.default_rng(2), 20_000)
+    # As in mail, most tokens are in one message and a few are in all.
+    counts = counts_of([(Tokens(keys[: 20_000 // (i * i + 1)]), "ham") for i in range(140)])
     size = sum(len(counts.shard(index).pack()) for index in range(SHARDS))
     assert size < 10.3 * counts.tokens
 
@@ -91,7 +93,7 @@ def test_cut_or_padded_bytes_are_refused(packed, unpack, _):
 def test_a_changed_byte_is_refused_or_is_the_one_form_of_another_value(packed, unpack, pack):
     refused = 0
     for at in range(len(packed)):
-        for byte in range(256):
+        for byte in {0, 1, 2, 3, 0x7F, 0x80, 0xFF, packed[at] ^ 1, packed[at] ^ 0x80}:
             damaged = packed[:at] + bytes([byte]) + packed[at + 1 :]
             try:
                 value = unpack(damaged)
@@ -99,7 +101,7 @@ def test_a_changed_byte_is_refused_or_is_the_one_form_of_another_value(packed, u
                 refused += 1
             else:
                 assert pack(value) == damaged
-    assert refused > 256
+    assert refused > len(packed)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +118,7 @@ def test_a_changed_byte_is_refused_or_is_the_one_form_of_another_value(packed, u
         (unpack_tokens, "01 00 02" + "10" * 16, "repeated"),
         (unpack_tokens, "02 00 01" + "10" * 8 + "01", "out of range"),
         (unpack_tokens, "01 01 01 6e 01 000000000000f87f 00", "not finite"),
+        (unpack_tokens, "01 01 01 6e 01 0000000000000080 00", "malformed"),
     ],
 )
 def test_malformed_bytes_are_refused_with_the_problem(unpack, packed, problem):

@@ -1,6 +1,7 @@
 """Everything that has been learned, as one thread scores from it while another adds to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -8,12 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.counts.delta import SHARDS, TOTALS_SHARD, Delta
-from postprior_model.counts.rows import HAM, NO_ROWS, SPAM, TOKEN_SHARDS, Keys, Pairs, Rows
+from postprior_model.counts.rows import (
+    HAM,
+    NO_ROWS,
+    SPAM,
+    TOKEN_SHARDS,
+    Keys,
+    Pairs,
+    Rows,
+    add_by_shard,
+)
 from postprior_model.counts.signal_sums import NO_SIGNALS, SignalSums
 from postprior_model.counts.spectrum import Spectrum
 from postprior_model.counts.summary import EMPTY_SUMMARY, TOKENS, Summary
 from postprior_model.counts.table import Table
 from postprior_model.message import Label
+
+_WALK = 32
+"""Shards in one step of a walk through the vocabulary. It bounds the memory that takes."""
 
 
 class _View(NamedTuple):
@@ -52,9 +65,13 @@ class Counts:
     @staticmethod
     def of(deltas: Sequence[Delta]) -> "Counts":
         """The sum of `deltas`, in a table that is sized once."""
-        total = Delta.sum(deltas)
-        counts, pairs = Counts()._summed(total, np.zeros(total.rows.pairs.shape, np.int64))
-        counts._view = _View(Table.of(total.rows.keys, pairs), 0, None)
+        totals = Delta.sum(replace(delta, rows=NO_ROWS) for delta in deltas)
+        counts, _ = Counts()._summed(totals, NO_ROWS.pairs)
+        # Shard by shard, so that loading needs little memory beyond the deltas and the table.
+        shards = add_by_shard(delta.rows for delta in deltas)
+        for rows in shards:
+            counts._summary, _ = counts._summary.after(rows, np.zeros_like(rows.pairs))
+        counts._view = _View(Table.of_parts(shards, counts._summary.shards), 0, None)
         return counts
 
     def plus(self, delta: Delta) -> "Counts":
@@ -98,17 +115,28 @@ class Counts:
         self._check(view)
         return pairs
 
+    def run_on_table(self, kernel: Callable[..., object], *arguments: object) -> bool:
+        """Calls `kernel(words, starts, *arguments)` if the table is settled, and says so."""
+        view = self._view
+        if view.overlay is not None:
+            return False
+        kernel(view.table.words, view.table.starts, *arguments)
+        self._check(view)
+        return True
+
     def shard(self, index: int) -> Delta:
         """The absolute counts of one shard, at the cost of its size."""
         if not 0 <= index < SHARDS:
             raise IndexError(f"shards are numbered 0 to {SHARDS - 1}, not {index}")
         if index == TOTALS_SHARD:
             return Delta(NO_ROWS, self.messages["spam"], self.messages["ham"], self.signals)
-        return Delta(self._shard(index))
+        return Delta(self._rows(index, index + 1))
 
     def spectrum(self) -> Spectrum:
         """The counts of counts. The first call walks the vocabulary; `plus` then carries them."""
-        spectrum = self._spectrum or Spectrum.of(map(self._shard, range(TOKEN_SHARDS)))
+        spectrum = self._spectrum or Spectrum.of(
+            self._rows(i, i + _WALK) for i in range(0, TOKEN_SHARDS, _WALK)
+        )
         self._spectrum = spectrum = spectrum.caught_up()
         return spectrum
 
@@ -148,9 +176,9 @@ class Counts:
         counts._spectrum = None
         return counts, after
 
-    def _shard(self, index: int) -> Rows:
+    def _rows(self, first: int, end: int) -> Rows:
         table, _, overlay = self._view
-        keys = np.concatenate([each.keys_in(index) for each in (table, overlay) if each])
+        keys = np.concatenate([each.keys_in(first, end) for each in (table, overlay) if each])
         keys.sort()
         keys = keys[1:][keys[1:] != keys[:-1]]  # Drops repeats, and the zeros of the free slots.
         pairs = self.look_up(keys, release_gil=True)

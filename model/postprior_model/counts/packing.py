@@ -5,6 +5,7 @@ as the sizes 0, 1, 2, 3. A *text* is a size and that many bytes of UTF-8. A *key
 a *number* an IEEE 754 double, both little-endian.
 """
 
+import math
 import struct
 
 import numpy as np
@@ -82,6 +83,7 @@ class Reader:
 
     def number(self) -> float:
         value: float = _NUMBER.unpack(self._take(_NUMBER.size))[0]
+        self.require(value or math.copysign(1, value) > 0, "a number is malformed")
         return value
 
     def keys(self) -> Keys:

@@ -1,6 +1,7 @@
 """Sorted keys with a signed count for each label: what a change to the tables is made of."""
 
 from collections.abc import Iterable
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +59,22 @@ def add_rows(parts: Iterable[Rows]) -> Rows:
         odd = level[-1:] if len(level) % 2 else []
         level = [Rows(*_merge(*a, *b)) for a, b in zip(level[::2], level[1::2], strict=False)] + odd
     return level[0] if level else NO_ROWS
+
+
+def add_by_shard(parts: Iterable[Rows]) -> list[Rows]:
+    """The sum, shard by shard. A part that has its shard to itself is not copied."""
+    shards: list[list[Rows]] = [[] for _ in range(TOKEN_SHARDS)]
+    wide: list[Rows] = []
+    for part in parts:
+        if len(part.keys):
+            first, last = (int(part.keys[end]) >> SHARD_SHIFT for end in (0, -1))
+            (shards[first] if first == last else wide).append(part)
+    keys, pairs = add_rows(wide)
+    spans = starmap(slice, pairwise(shard_bounds(keys)))
+    return [
+        add_rows([*own, Rows(keys[span], pairs[span])])
+        for own, span in zip(shards, spans, strict=True)
+    ]
 
 
 @njit(cache=True, nogil=True)

@@ -22,6 +22,7 @@ from postprior_model.counts.rows import (
     TOKEN_SHARDS,
     Keys,
     Pairs,
+    Rows,
     shard_bounds,
 )
 
@@ -71,9 +72,14 @@ class Table:
     def of(keys: Keys, pairs: Pairs) -> "Table":
         """A table of keys in rising order. Zeros are kept, to hide the keys of another table."""
         bounds = shard_bounds(keys)
-        sizes = bounds[1:] - bounds[:-1]
+        return Table.of_parts([Rows(keys, pairs)], bounds[1:] - bounds[:-1])
+
+    @staticmethod
+    def of_parts(parts: list[Rows], sizes: Sizes) -> "Table":
+        """A table of rows that share no key. `sizes` counts them."""
         table = Table.sized_for(sizes)
-        _fill(table.words, table.starts, keys, pairs)
+        for part in parts:
+            _insert(table.words, table.starts, *part)
         table.used[:] = sizes
         return table
 
@@ -85,15 +91,15 @@ class Table:
         """The counts of each key, or zeros."""
         # Numba takes longer to hand an array back than numpy takes to make one.
         pairs = np.empty((len(keys), 2), np.int64)
-        kernel = _look_up_without_gil if release_gil else _look_up
+        kernel = _fill_pairs_without_gil if release_gil else fill_pairs
         kernel(self.words, self.starts, keys, False, pairs)
         if over is not None:
             kernel(over.words, over.starts, keys, True, pairs)
         return pairs
 
-    def keys_in(self, shard: int) -> Keys:
-        """The keys in one region, with or without a count, and a 0 for each free slot."""
-        return self.words[2 * self.starts[shard] : 2 * self.starts[shard + 1] : 2]
+    def keys_in(self, first: int, end: int) -> Keys:
+        """The keys of a run of shards, with or without a count, and a 0 for each free slot."""
+        return self.words[2 * self.starts[first] : 2 * self.starts[end] : 2]
 
     def joined(self, over: "Table") -> "Table":
         """A new table with the keys of both, zeros too."""
@@ -146,8 +152,8 @@ def _expect(words: Words, starts: Words, key: np.uint64) -> None:
 
 
 @njit(cache=True)
-def _look_up(words: Words, starts: Words, keys: Keys, only_found: bool, pairs: Pairs) -> None:
-    """Fills in `pairs`. With `only_found`, the rows of other keys stay as they are."""
+def fill_pairs(words: Words, starts: Words, keys: Keys, only_found: bool, pairs: Pairs) -> None:
+    """Writes each key's counts. With `only_found`, the rows of other keys stay as they are."""
     for i in range(min(_AHEAD, len(keys))):
         _expect(words, starts, keys[i])
     for i in range(len(keys)):
@@ -162,14 +168,14 @@ def _look_up(words: Words, starts: Words, keys: Keys, only_found: bool, pairs: P
 
 
 @njit(cache=True, nogil=True)
-def _look_up_without_gil(
+def _fill_pairs_without_gil(
     words: Words, starts: Words, keys: Keys, only_found: bool, pairs: Pairs
 ) -> None:
-    _look_up(words, starts, keys, only_found, pairs)
+    fill_pairs(words, starts, keys, only_found, pairs)
 
 
 @njit(cache=True, nogil=True)
-def _fill(words: Words, starts: Words, keys: Keys, pairs: Pairs) -> None:
+def _insert(words: Words, starts: Words, keys: Keys, pairs: Pairs) -> None:
     for i in range(len(keys)):
         at = _find(words, starts, keys[i])
         words[at] = keys[i]

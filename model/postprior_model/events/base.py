@@ -61,7 +61,7 @@ class EventModel(ABC):
 def smoothed_logs(seen: Seen, alpha: float) -> Floats:
     """log(weight × count + α) for each token and label."""
     logs = np.empty(seen.pairs.shape)
-    _smoothed_logs(seen.pairs, seen.weights, alpha, _log_table(alpha), logs)
+    _smoothed_logs(seen.pairs, seen.weights, alpha, log_table(alpha), logs)
     return logs
 
 
@@ -70,12 +70,12 @@ def smoothed_ratios(
 ) -> Floats:
     """For each known token: its scaled smoothed log in spam, less ham's, plus its field's shift."""
     ratios = np.empty(len(seen.keys))
-    _smoothed_ratios(*seen, alpha, _log_table(alpha), shifts, spam_scale, ham_scale, ratios)
+    fill_ratios(*seen, alpha, log_table(alpha), shifts, spam_scale, ham_scale, ratios)
     return ratios
 
 
 @lru_cache(maxsize=16)
-def _log_table(alpha: float) -> Floats:
+def log_table(alpha: float) -> Floats:
     """Nearly all counts are small, and a look-up costs a tenth of a logarithm."""
     return np.array([math.log(count + alpha) for count in range(_TABLED_COUNTS)])
 
@@ -97,7 +97,7 @@ def _smoothed_logs(
 
 
 @njit(cache=True)
-def _smoothed_ratios(
+def fill_ratios(
     keys: Keys,
     pairs: Pairs,
     weights: Floats | None,

@@ -23,10 +23,10 @@ class Multinomial(EventModel):
     def __init__(self, settings: Settings, messages: Messages, totals: Floats) -> None:
         spam, ham = log_denominators(settings, messages, totals)
         self._alpha = settings.alpha
-        self._shifts = ham - spam
+        self.shifts = ham - spam
 
     def log_ratios(self, seen: Seen) -> Floats:
-        return smoothed_ratios(seen, self._alpha, self._shifts)
+        return smoothed_ratios(seen, self._alpha, self.shifts)
 
 
 def log_denominators(settings: Settings, messages: Messages, totals: Floats) -> Floats:

@@ -10,11 +10,20 @@ from numpy.typing import NDArray
 from postprior_model.counts import Counts
 from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
 from postprior_model.counts.summary import FIELDS, TOKENS
-from postprior_model.events.base import KEY_FIELD, TERMS, EventModel, Floats, Messages, Seen
+from postprior_model.events.base import (
+    KEY_FIELD,
+    TERMS,
+    EventModel,
+    Floats,
+    Messages,
+    Seen,
+    log_table,
+)
 from postprior_model.events.bernoulli import Bernoulli
 from postprior_model.events.complement import Complement
 from postprior_model.events.damping import damp
 from postprior_model.events.multinomial import Multinomial
+from postprior_model.events.shortcut import damped_multinomial
 from postprior_model.events.tfidf import inverse_frequencies
 from postprior_model.events.vocabulary import Vocabulary
 from postprior_model.message import LABELS, Label
@@ -49,8 +58,18 @@ class TextModel:
         self._messages = counts.messages["spam"], counts.messages["ham"]
         self._totals: dict[Messages, Floats] = {}
         self._events = self._kind(settings, self._messages, self._totals_at(self._messages))
+        self._shortcut: tuple[float, Floats, Floats] | None = None
+        damped = settings.combine == "fields"
+        if damped and isinstance(self._events, Multinomial) and not self._needs_bands():
+            self._shortcut = settings.alpha, log_table(settings.alpha), self._events.shifts
 
     def evidence(self, tokens: Tokens) -> float:
+        if self._shortcut and tokens.counts is None:
+            by_field = np.empty(FIELDS)
+            if self._counts.run_on_table(
+                damped_multinomial, tokens.keys, *self._shortcut, by_field
+            ):
+                return math.fsum(by_field.tolist())
         return self._evidence(self._events, tokens, self._look_up(tokens.keys))
 
     def weigh(self, tokens: Tokens) -> Weighed:
@@ -84,7 +103,7 @@ class TextModel:
         """Each field's share of the evidence. Fills in each token's, if `by_token` is given."""
         log_ratios, amounts = events.log_ratios(seen), seen.weights
         if tokens.counts is not None:
-            amounts = tokens.counts * (1.0 if amounts is None else amounts)
+            amounts = tokens.counts.astype(np.float64) * (1.0 if amounts is None else amounts)
         by_field = np.zeros(FIELDS)
         if self._settings.combine == "fields":
             damp(tokens.keys, log_ratios, amounts, by_field, by_token)
@@ -103,11 +122,15 @@ class TextModel:
             return Seen(keys, pairs, inverse_frequencies(pairs, sum(messages)))
         return Seen(keys, pairs, None)
 
+    def _needs_bands(self) -> bool:
+        """Whether the totals are more than the sums that the counts keep anyway."""
+        weighted = self._settings.weighting != "none"
+        return self._kind.has_terms or weighted or not self._vocabulary.is_whole
+
     def _totals_at(self, messages: Messages) -> Floats:
         """The totals of the present token counts, were there this many messages."""
         if messages not in self._totals:
-            weighted = self._settings.weighting != "none"
-            if self._kind.has_terms or weighted or not self._vocabulary.is_whole:
+            if self._needs_bands():
                 keys, pairs, sizes = self._vocabulary.bands(self._counts)
                 totals = self._add_up(self._seen(keys, pairs, messages), sizes, messages)
             else:
