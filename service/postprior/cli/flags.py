@@ -16,6 +16,16 @@ else:
 Options = TypeVar("Options", bound=BaseModel)
 
 
+def add_actions(commands: Commands, name: str, summary: str) -> Commands:
+    """Add a command that has actions of its own, as in `prior show`."""
+    parser = commands.add_parser(name, help=summary, description=sentence(summary))
+    return parser.add_subparsers(metavar="ACTION", required=True)
+
+
+def sentence(summary: str) -> str:
+    return f"{summary[0].upper()}{summary[1:]}."
+
+
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -67,7 +77,7 @@ def given_flags(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, A
         if get_origin(field.annotation) is tuple:
             lists = [value] if isinstance(value, str) else value
             value = [item for text in lists for item in _items(text)]
-        given[name] = value.lower() if choices_of(field) else value
+        given[name] = str(value).lower() if choices_of(field) else value
     return given
 
 

@@ -71,7 +71,7 @@ class RedisStore:
             if not wanted:
                 return client.execute_command(*command)  # type: ignore[no-untyped-call]
             pipeline = client.pipeline(transaction=False)
-            pipeline.execute_command(*command)
+            pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
             pipeline.wait(wanted, max(1, int(self._options.store_timeout_seconds * 500)))
             reply, holders = pipeline.execute()
         if reply is not None and holders < wanted:

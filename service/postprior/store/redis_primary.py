@@ -81,9 +81,13 @@ class Primary:
         settings["ssl"] = self._tls
         if self._topology == "sentinel":
             password = self._options.redis_sentinel_password
-            login = {"username": None, "db": 0, "password": password and password.get_secret_value()}
-            sentinel = redis.Sentinel(self._seeds, sentinel_kwargs=settings | login)  # type: ignore[no-untyped-call]
-            client: redis.Redis = sentinel.master_for(self._name, **settings)  # type: ignore[no-untyped-call]
+            login = {
+                "username": None,
+                "db": 0,
+                "password": password and password.get_secret_value(),
+            }
+            sentinel = redis.Sentinel(self._seeds, sentinel_kwargs=settings | login)
+            client: redis.Redis = sentinel.master_for(self._name, **settings)
             return client
         settings.pop("db", None)
         nodes = [ClusterNode(*seed) for seed in self._seeds]  # type: ignore[no-untyped-call]

@@ -1,0 +1,236 @@
+"""Batches and feedback, their history, and undo."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Path, Query
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+
+from postprior.api.bodies import parse_json
+from postprior.api.dependencies import CallDep, Input, LoadedService
+from postprior.api.exchange import Call, Rule, Rules
+from postprior.api.messages import MessageId, TaughtIn
+from postprior.api.openapi import takes
+from postprior.errors import Invalid
+from postprior.filter import Filter
+from postprior.ledger.batches import (
+    MAX_BATCH_MESSAGES,
+    MAX_ID_LENGTH,
+    MAX_SOURCE_LENGTH,
+    Batch,
+    BatchRecord,
+    Labelled,
+    new_batch_id,
+)
+from postprior.ledger.claims import ClaimLabel, Kind
+from postprior.ledger.edits import Undone
+from postprior.service import Service
+from postprior_model.mail import unwrap_report
+from postprior_model.message import Message
+
+router = APIRouter(prefix="/v1", tags=["Learn"])
+
+_PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
+BatchId = Annotated[
+    str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH, pattern=_PRINTABLE)
+]
+Source = Annotated[str, StringConstraints(max_length=MAX_SOURCE_LENGTH, pattern=_PRINTABLE)]
+
+
+def rules(_: Service) -> Rules:
+    return {("POST", path): Rule("feedback", "learn") for path in ("/v1/batches", "/v1/feedback")}
+
+
+class _Origin(Input):
+    id: BatchId | None = Field(default=None, description="A request with an id is applied once.")
+    at: AwareDatetime | None = Field(
+        default=None, description="When the label was given, if earlier: RFC 3339 or Unix seconds."
+    )
+    source: Source = Field(default="", description="Who gave it; an undo can select by this.")
+
+    def batch(self, messages: list[Labelled], kind: Kind, call: Call) -> Batch:
+        at = None if self.at is None else self.at.timestamp()
+        return Batch(messages, kind, self.id or new_batch_id(), at, self.source, call.token)
+
+
+class LabelledIn(TaughtIn):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"label": "spam", "text": "Claim a free prize"}]}
+    )
+
+    label: ClaimLabel
+
+
+class BatchIn(_Origin):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "messages": [
+                        {"label": "spam", "subject": "You have won", "text": "Claim a free prize"},
+                        {"label": "ham", "subject": "Lunch", "text": "Shall we meet at noon?"},
+                    ]
+                }
+            ]
+        }
+    )
+
+    kind: Kind = Field(default="sample", description="correction > sample > automatic")
+    messages: list[LabelledIn] = Field(min_length=1, max_length=MAX_BATCH_MESSAGES)
+
+
+class FeedbackQuery(_Origin):
+    label: ClaimLabel
+    kind: Kind = "correction"
+    unwrap: bool = Field(
+        default=False, description="The body is a report: learn the messages attached to it."
+    )
+    message_id: MessageId | None = Field(
+        default=None, description="In place of a body, for a message that has been learned."
+    )
+
+
+class Receipt(BaseModel):
+    """`learned`, `relabelled`, `unchanged` and `overruled` add up to the number of messages."""
+
+    id: str
+    version: int = Field(description="The batch is in force from this version on.")
+    learned: int
+    relabelled: int
+    unchanged: int
+    overruled: int = Field(description="A higher or later claim gives another label.")
+    forgotten: int = Field(description="Those of the relabelled that are no longer counted.")
+
+
+class BatchOut(Receipt):
+    kind: Kind
+    source: str
+    token: str | None = Field(description="The name of the token that sent it.")
+    at: datetime
+    received_at: datetime
+    undone_at: datetime | None
+
+    @classmethod
+    def of(cls, record: BatchRecord) -> Self:
+        times = {name: getattr(record, name) for name in ("at", "received_at", "undone_at")}
+        dated = {name: at and datetime.fromtimestamp(at, UTC) for name, at in times.items()}
+        return cls.model_validate(record.model_dump() | dated)
+
+
+class Selection(Input):
+    source: Source | None = None
+    token: Source | None = Field(default=None, description="The name of a token.")
+
+
+class HistoryQuery(Selection):
+    limit: int = Field(default=50, ge=1, le=1000)
+    cursor: Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{2}){9,1100}$")] | None = Field(
+        default=None, description="The `next` of the page before."
+    )
+
+
+class HistoryOut(BaseModel):
+    batches: list[BatchOut]
+    next: str | None = Field(description="The cursor of the next page, if there is one.")
+
+
+class UndoQuery(Input):
+    dry_run: bool = Field(default=False, description="Report the effect, and change nothing.")
+
+
+class UndoAllQuery(Selection, UndoQuery):
+    pass
+
+
+class UndoOut(BaseModel):
+    dry_run: bool
+    version: int
+    batches: int = Field(description="Batches undone; 0 if they all had been before.")
+    removed: int = Field(description="Messages that are no longer counted.")
+    restored: int = Field(description="Messages that get their earlier label back.")
+    unchanged: int = Field(description="Messages whose label rests on other claims.")
+
+    @classmethod
+    def of(cls, undone: Undone, dry_run: bool, spam_filter: Filter) -> Self:
+        return cls(dry_run=dry_run, version=spam_filter.view.progress.version, **asdict(undone))
+
+
+@router.post("/batches", openapi_extra=takes(BatchIn))
+async def learn(service: LoadedService, call: CallDep, _: Annotated[Input, Query()]) -> Receipt:
+    """Learn labelled messages: all of them or none."""
+    spam_filter = service.filter
+
+    def job() -> BatchRecord:
+        body = parse_json(call.body, BatchIn)
+        messages = [
+            Labelled(row.label, row.read_or_identity(spam_filter, f"messages[{i}]."))
+            for i, row in enumerate(body.messages)
+        ]
+        return spam_filter.teacher.learn(body.batch(messages, body.kind, call))
+
+    return Receipt.model_validate((await service.workers.writing.run(job)).model_dump())
+
+
+@router.post("/feedback", openapi_extra=takes(TaughtIn, mail=True, required=False))
+async def feedback(
+    service: LoadedService, call: CallDep, query: Annotated[FeedbackQuery, Query()]
+) -> Receipt:
+    """Label raw mail or, if the type is JSON, a message. `forget` takes it out of the counts."""
+
+    def job() -> BatchRecord:
+        messages = [Labelled(query.label, m) for m in _reported(service.filter, call, query)]
+        return service.filter.teacher.learn(query.batch(messages, query.kind, call))
+
+    return Receipt.model_validate((await service.workers.writing.run(job)).model_dump())
+
+
+def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Message | bytes]:
+    if query.message_id is not None:
+        if call.body or query.unwrap:
+            raise Invalid("stands in for the body; send one or the other", "message_id")
+        return [bytes.fromhex(query.message_id)]
+    if not call.body or call.body.isspace():
+        raise Invalid("is empty; send the message, as with curl --data-binary @FILE", "body")
+    given = parse_json(call.body, TaughtIn) if call.is_json else None
+    if not query.unwrap:
+        return [given.read_or_identity(spam_filter) if given else spam_filter.read(call.body)]
+    if inner := unwrap_report((given.raw_bytes("") or b"") if given else call.body):
+        return [spam_filter.read(raw) for raw in inner]
+    raise Invalid("the report has no message attached; forward as an attachment", "unwrap")
+
+
+@router.get("/batches")
+async def list_batches(
+    service: LoadedService, query: Annotated[HistoryQuery, Query()]
+) -> HistoryOut:
+    """The batches of the last 30 days, newest first."""
+    before = bytes.fromhex(query.cursor) if query.cursor else None
+    job = partial(service.filter.teacher.batches, query.limit + 1, before=before)
+    found = await service.workers.admin.run(partial(job, source=query.source, token=query.token))
+    page = found[: query.limit]
+    cursor = page[-1].mark[1].hex() if len(found) > len(page) else None
+    return HistoryOut(batches=[BatchOut.of(record) for record in page], next=cursor)
+
+
+@router.delete("/batches")
+async def undo_batches(service: LoadedService, query: Annotated[UndoAllQuery, Query()]) -> UndoOut:
+    """Undo every batch from one source, one token, or both."""
+    job = partial(service.filter.teacher.undo_all, **query.model_dump())
+    return UndoOut.of(await service.workers.admin.run(job), query.dry_run, service.filter)
+
+
+@router.get("/batches/{id:path}")
+async def get_batch(service: LoadedService, id: Annotated[BatchId, Path()]) -> BatchOut:
+    """One batch."""
+    return BatchOut.of(await service.workers.admin.run(partial(service.filter.teacher.batch, id)))
+
+
+@router.delete("/batches/{id:path}")
+async def undo_batch(
+    service: LoadedService, id: Annotated[BatchId, Path()], query: Annotated[UndoQuery, Query()]
+) -> UndoOut:
+    """Undo one batch. Its messages get their earlier labels back, and later claims stand."""
+    job = partial(service.filter.teacher.undo, id, dry_run=query.dry_run)
+    return UndoOut.of(await service.workers.admin.run(job), query.dry_run, service.filter)

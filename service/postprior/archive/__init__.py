@@ -1,0 +1,1 @@
+"""Whole-model operations: back up, restore, merge and verify."""

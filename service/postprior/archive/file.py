@@ -1,0 +1,87 @@
+"""The backup file: a title line, a stream of MessagePack sections, and a SHA-256 of both.
+
+The sections are one `head`, then pages of `ledger` and `batches` rows, as the store holds them.
+There are no tables: they are the sum of the ledger.
+"""
+
+import hashlib
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, Literal
+
+import msgpack
+
+from postprior.errors import Incompatible, Invalid
+from postprior.state import Row
+
+Section = Literal["ledger", "batches"]
+Rows = list[tuple[bytes, bytes, bytes | None]]
+
+_VERSION = 1
+_TITLE = re.compile(rb"Postprior backup (\d{1,9})\n")
+_DIGEST_BYTES = 32
+_CHUNK_BYTES = 1 << 20
+
+
+class Head(Row):
+    made_at: float
+    version: int
+    changes: int
+    fed_at: float | None
+    messages: dict[str, int]
+    checksum: str
+    state: dict[str, str]
+    """The store's named rows."""
+
+
+def write(file: IO[bytes], head: Head, pages: Iterable[tuple[Section, Rows]]) -> None:
+    digest = hashlib.sha256()
+
+    def put(data: bytes) -> None:
+        digest.update(data)
+        file.write(data)
+
+    put(b"Postprior backup %d\n" % _VERSION)
+    put(msgpack.packb(("head", head.pack())))
+    for page in pages:
+        put(msgpack.packb(page))
+    file.write(digest.digest())
+
+
+class Backup:
+    """A backup that has been checked from end to end. Raises `Invalid` or `Incompatible`."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._end = file.seek(0, io.SEEK_END) - _DIGEST_BYTES
+        file.seek(0)
+        title = _TITLE.fullmatch(file.readline(64))
+        if title is None:
+            raise Invalid("this is not a Postprior backup")
+        if (version := int(title[1])) > _VERSION:
+            raise Incompatible(
+                f"the backup has format {version}, and this release reads up to {_VERSION}; "
+                "upgrade Postprior"
+            )
+        self._start = title.end()
+        digest = hashlib.sha256()
+        for chunk in self._chunks(0):
+            digest.update(chunk)
+        if file.read() != digest.digest():
+            raise Invalid("the backup is damaged or cut short: its checksum does not match")
+        self.head = Head.unpack(next(self._sections())[1])
+
+    def _chunks(self, start: int) -> Iterator[bytes]:
+        self._file.seek(start)
+        for offset in range(start, self._end, _CHUNK_BYTES):
+            yield self._file.read(min(_CHUNK_BYTES, self._end - offset))
+
+    def _sections(self) -> Iterator[Any]:
+        unpacker = msgpack.Unpacker(max_buffer_size=0)
+        for chunk in self._chunks(self._start):
+            unpacker.feed(chunk)
+            yield from unpacker
+
+    def pages(self) -> Iterator[tuple[Section, Rows]]:
+        return (page for page in self._sections() if page[0] != "head")

@@ -1,0 +1,91 @@
+"""Puts a backup in a store's place: built beside it, then swapped in at once."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass
+
+from postprior.archive.backup import KEPT_STATE
+from postprior.archive.file import Backup
+from postprior.archive.recount import recounted
+from postprior.errors import Busy, Conflict, Unavailable
+from postprior.ledger.draft import marks_of
+from postprior.replica import tables
+from postprior.replica.view import Progress, State
+from postprior.state import RECORD, ModelRecord
+from postprior.store.protocol import Change, Key, Link, Space, Stale, Store
+from postprior_model.counts import SHARDS, Counts
+from postprior_model.message import Label
+
+log = logging.getLogger(__name__)
+
+_SPACES = {"ledger": (Space.CLAIMS, Space.TOKENS), "batches": (Space.BATCHES, Space.MEMBERS)}
+_PROMOTE_TRIES = 100
+
+OCCUPIED = "the store already holds a model, and overwriting it was not asked for"
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    version: int
+    messages: dict[Label, int]
+    checksum: str
+
+
+def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int = 0) -> Restored:
+    """Replace everything in `store`, or nothing.
+
+    The new version lies past the store's, the backup's and `past_version`.
+    """
+    rows = {key: backup.head.state.get(key[1].decode()) for key in KEPT_STATE}
+    state: dict[Key, bytes | None] = {key: row.encode() for key, row in rows.items() if row}
+    options = State.of(dict.fromkeys(KEPT_STATE) | state).record.options
+    record = state[RECORD] = ModelRecord(options=options, restored=True).pack()
+    _replaceable_head(store, overwrite)
+
+    staged = store.staging()
+
+    def stage(rows: dict[Key, bytes | None]) -> None:
+        marks = [mark for key, row in rows.items() for mark in marks_of(key, row)]
+        staged.commit(Change(expect={RECORD: record}, rows=rows, add=marks))
+
+    try:
+        staged.commit(Change(expect={RECORD: None}, rows=state))
+        counts = Counts()
+        for section, page in backup.pages():
+            main, beside = _SPACES[section]
+            stage({(main, k): row for k, row, _ in page} | {(beside, k): row for k, _, row in page})
+            if section == "ledger":
+                counts = recounted(counts, page)
+        for group in tables.shard_groups():
+            stage(dict(tables.shard_rows(counts, group, Progress())))
+
+        for _ in range(_PROMOTE_TRIES):
+            old = _replaceable_head(store, overwrite)
+            head = Link.at(max(old.position, backup.head.version, past_version, 1) + 1)
+            progress = Progress(head, head.position, backup.head.changes, backup.head.fed_at)
+            stage({tables.fold_key(shard): progress.pack() for shard in range(SHARDS)})
+            with suppress(Stale):
+                store.promote(old, head, (RECORD, record))
+                break
+        else:
+            raise Busy("writes keep arriving; pause them and restore again")
+    except Stale:
+        raise Conflict("another restore has started on this store; nothing was changed") from None
+    except BaseException:
+        with suppress(Unavailable):
+            store.staging()  # Frees what was staged.
+        raise
+    if counts.checksum != backup.head.checksum:
+        log.warning("the backed-up tables disagreed with the ledger; the ledger was restored")
+    log.info("restored a backup", extra={"version": head.position})
+    return Restored(head.position, counts.messages, counts.checksum)
+
+
+def _replaceable_head(store: Store, overwrite: bool) -> Link:
+    head, (record,) = store.read([RECORD])
+    if record is not None:
+        ModelRecord.unpack(record)  # A later format may hold keys that this release would leave.
+    # The first entry only creates the model.
+    if head.position > 1 and not overwrite:
+        raise Conflict(OCCUPIED)
+    return head

@@ -1,0 +1,59 @@
+"""`postprior batches`."""
+
+import argparse
+from urllib.parse import quote
+
+from postprior.cli.flags import Commands, add_actions
+from postprior.cli.output import report, table, when
+from postprior.cli.target import add_action, connect
+from postprior.errors import Invalid
+
+_COLUMNS = ("id", "source", "token", "kind", "learned", "relabelled", "unchanged", "overruled")
+
+
+def add_parser(commands: Commands) -> None:
+    actions = add_actions(commands, "batches", "list what was learned, or undo it")
+    listing = add_action(actions, "list", "the latest batches", _list)
+    listing.add_argument("--limit", type=int, default=50, metavar="N", help="at most so many [50]")
+    undo = add_action(actions, "undo", "undo one batch, or all from a source or token", _undo)
+    undo.add_argument("id", nargs="?", help="the batch")
+    undo.add_argument("--dry-run", action="store_true", help="report, and change nothing")
+    for parser in (listing, undo):
+        parser.add_argument("--source", metavar="NAME", help="those from this source")
+        parser.add_argument("--token-name", metavar="NAME", help="those sent with this token")
+
+
+def _list(args: argparse.Namespace) -> int:
+    query = {"source": args.source, "token": args.token_name}
+    with connect(args) as client:
+        page = client.call("GET", "/v1/batches", None, query | {"limit": min(args.limit, 1000)})
+        batches = page["batches"]
+        while page["next"] and (room := args.limit - len(batches)):
+            more = {"limit": min(room, 1000), "cursor": page["next"]}
+            page = client.call("GET", "/v1/batches", None, query | more)
+            batches += page["batches"]
+    rows = [
+        (when(batch["received_at"]), *map(batch.get, _COLUMNS), batch["undone_at"] and "undone")
+        for batch in batches
+    ]
+    report(args, page | {"batches": batches}, table([("received (UTC)", *_COLUMNS, ""), *rows]))
+    return 0
+
+
+def _undo(args: argparse.Namespace) -> int:
+    query = {"source": args.source, "token": args.token_name}
+    if bool(args.id) == any(value is not None for value in query.values()):
+        raise Invalid("name either a batch, or --source or --token-name")
+    # Dots too: a client would take an id of `..` for a step up the path.
+    path = (
+        "/v1/batches/" + quote(args.id, safe="").replace(".", "%2E") if args.id else "/v1/batches"
+    )
+    with connect(args) as client:
+        done = client.call("DELETE", path, None, query | {"dry_run": args.dry_run})
+    line = (
+        f"{'Would undo' if args.dry_run else 'Undid'} {done['batches']:,} "
+        f"batch{'' if done['batches'] == 1 else 'es'}: {done['removed']:,} messages removed, "
+        f"{done['restored']:,} back to their earlier label, {done['unchanged']:,} unchanged"
+    )
+    report(args, done, [line])
+    return 0

@@ -1,0 +1,54 @@
+"""Serves a store's model to a command, inside the command's own process."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+
+import httpx
+from starlette.types import ASGIApp
+
+from postprior.access import Access, AccessOptions
+from postprior.api.app import create_app
+from postprior.cli.client import Client
+from postprior.cli.flags import variable_of
+from postprior.filter import Filter
+from postprior.options import ServeOptions
+from postprior.service import Service
+from postprior.store import open_store
+from postprior.store.options import StoreOptions
+
+
+class InProcess(httpx.BaseTransport):
+    """Lets a blocking client call an ASGI application, with no socket between them."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._transport, self._runner = httpx.ASGITransport(app), asyncio.Runner()
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        async def exchange() -> httpx.Response:
+            response = await self._transport.handle_async_request(request)
+            body = await response.aread()
+            return httpx.Response(response.status_code, headers=response.headers, content=body)
+
+        request.read()
+        return self._runner.run(exchange())
+
+    def close(self) -> None:
+        self._runner.close()
+
+
+@contextmanager
+def local(
+    store: StoreOptions, options: Mapping[str, object], *, importing: bool
+) -> Iterator[Client]:
+    spam_filter = Filter(open_store(store), authserv_id=os.environ.get(variable_of("authserv_id")))
+    service = Service(spam_filter, Access(AccessOptions(), "localhost"), ServeOptions())
+    transport = InProcess(create_app(service))
+    with closing(service), httpx.Client(transport=transport, base_url="http://localhost") as http:
+        spam_filter.open(options)
+        if importing:
+            service.upkeep.start()
+        yield Client(http)
+        if importing:
+            service.upkeep.tidy()

@@ -1,0 +1,46 @@
+"""Picks the command, and turns its errors into a line and an exit status."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from postprior.errors import PostpriorError
+from postprior.sources import SourceError
+
+_COMMANDS = ("serve", "train", "score", "evaluate", "tune", "prior", "batches", "model", "archive")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="postprior",
+        description="A spam filter as a service.",
+        epilog="Every setting is also a variable: --store is POSTPRIOR_STORE. Exit status: 0 done, "
+        "1 done but something was skipped or found wrong, 2 failed.",
+    )
+    parser.add_argument("--version", action="version", version=f"postprior {version('postprior')}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name in _COMMANDS:
+        import_module(f"postprior.cli.{name}").add_parser(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # The arrays here are small: a pool of BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    args = build_parser().parse_args(argv)
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Keep the flush at exit from failing too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (PostpriorError, SourceError, ValueError, OSError) as error:
+        print(f"postprior: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,57 @@
+"""`postprior status` and `postprior settings`."""
+
+import argparse
+from typing import Any
+
+from postprior.cli.flags import Commands, add_actions, add_flags, given_flags
+from postprior.cli.output import percent, report, table, when
+from postprior.cli.target import add_action, connect
+from postprior.errors import Invalid
+from postprior.state import ModelSettings
+
+
+def add_parser(commands: Commands) -> None:
+    add_action(commands, "status", "what the model holds", _status)
+    actions = add_actions(commands, "settings", "show or change the model's settings")
+    add_action(actions, "show", "the settings in force", _show)
+    changing = add_action(actions, "set", "change them on every replica, without retraining", _set)
+    add_flags(changing, ModelSettings, "settings")
+
+
+def _status(args: argparse.Namespace) -> int:
+    with connect(args) as client:
+        model, prior = client.call("GET", "/v1/model"), client.call("GET", "/v1/prior")
+    fit = model["calibration"]
+    fitted = f", fitted {when(fit['fitted_at'])} UTC" if fit["fitted_at"] else ""
+    problems = (model["reason"], model["store_error"], *fit["warnings"])
+    rows = [
+        ("messages", "{spam:,} spam, {ham:,} ham".format_map(model["messages"])),
+        ("tokens", f"{model['tokens']:,}"),
+        ("prior", f"{percent(prior['spam'])} spam ({prior['source']})"),
+        ("calibration", f"{fit['method']} on {sum(fit['samples'].values()):,} samples{fitted}"),
+        ("version", model["version"]),
+        ("checksum", model["checksum"]),
+        *(("warning", problem) for problem in problems if problem),
+    ]
+    report(args, model, table(rows))
+    return 0
+
+
+def _show(args: argparse.Namespace) -> int:
+    return _settings(args, "GET", None)
+
+
+def _set(args: argparse.Namespace) -> int:
+    given = given_flags(args, ModelSettings)
+    flagged = {name: value for name, value in given.items() if getattr(args, name) is not None}
+    if not flagged:
+        raise Invalid("name a setting to change, such as --spam-threshold 0.95")
+    return _settings(args, "PATCH", flagged)
+
+
+def _settings(args: argparse.Namespace, method: str, changes: dict[str, Any] | None) -> int:
+    with connect(args) as client:
+        settings = client.call(method, "/v1/settings", changes)
+    shown = settings | {"stop_words": ",".join(settings["stop_words"])}
+    report(args, settings, table([(name, shown[name]) for name in changes or shown]))
+    return 0

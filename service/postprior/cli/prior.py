@@ -1,0 +1,144 @@
+"""`postprior prior`."""
+
+import argparse
+import random
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from postprior.cli.flags import Commands, add_actions
+from postprior.cli.output import percent, report, table, when
+from postprior.cli.sending import Row, Skips, request_body
+from postprior.cli.source_flags import add_source_flags, read_sources
+from postprior.cli.target import add_action, connect
+from postprior.errors import Invalid
+
+_SAMPLE_MESSAGES = 20_000
+_SAMPLE_BYTES = 60 << 20
+_SOURCES = {
+    "training": "the share of spam among the learned messages",
+    "operator": "set by an operator",
+    "estimate": "from an estimate",
+    "automatic": "following the traffic",
+}
+
+
+def add_parser(commands: Commands) -> None:
+    actions = add_actions(commands, "prior", "show, set or estimate the share of spam")
+    add_action(actions, "show", "the prior in force", lambda args: _change(args, "GET"))
+    add_action(
+        actions, "set", "fix the prior", lambda args: _change(args, "PUT", {"spam": args.share})
+    ).add_argument("share", type=_share, help="such as 0.02 or 2%%")
+    add_action(actions, "reset", "go back to the training share", lambda a: _change(a, "DELETE"))
+
+    estimate = add_action(
+        actions, "estimate", "estimate it from recent traffic, or from unlabelled mail", _estimate
+    )
+    estimate.add_argument("--window-seconds", type=float, metavar="N", help="of recent traffic")
+    estimate.add_argument("--apply", action="store_true", help="make the estimate the prior")
+    add_source_flags(estimate, labelled=False)
+
+    add_action(actions, "history", "the latest changes", _history)
+    add_action(
+        actions,
+        "revert",
+        "go back to the prior that a change replaced",
+        lambda args: _change(args, "POST", {"id": args.change}, "/revert"),
+    ).add_argument("change", nargs="?", type=int, help="its number in history [the latest]")
+
+
+def _share(text: str) -> float:
+    number = text.strip().replace(",", ".")
+    try:
+        share = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+    except ValueError:
+        share = -1.0
+    if not 0 < share < 1:
+        raise argparse.ArgumentTypeError("give a share above 0 and below 1, such as 0.02 or 2%")
+    return share
+
+
+def _change(args: argparse.Namespace, method: str, body: object = None, path: str = "") -> int:
+    with connect(args) as client:
+        prior = client.call(method, f"/v1/prior{path}", body)
+    spam = prior["spam"]
+    report(args, prior, [f"prior {spam:.4g} ({percent(spam)} spam), {_SOURCES[prior['source']]}"])
+    return 0
+
+
+def _history(args: argparse.Namespace) -> int:
+    with connect(args) as client:
+        history = client.call("GET", "/v1/prior/history")
+    rows = [
+        (
+            c["id"],
+            when(c["at"]),
+            c["spam"] and percent(c["spam"]),
+            c["source"],
+            c["token"],
+            c["reverts"],
+        )
+        for c in history["changes"]
+    ]
+    report(
+        args, history, table([("change", "at (UTC)", "spam", "source", "token", "reverts"), *rows])
+    )
+    return 0
+
+
+def _estimate(args: argparse.Namespace) -> int:
+    skips, fields = Skips(), {"apply": args.apply, "window_seconds": args.window_seconds}
+    body: object = fields
+    if args.sources:
+        sample = _sample(skips.rows(read_sources(args, labelled=False), labelled=False))
+        if not sample:
+            raise Invalid("found no message to estimate from")
+        body = request_body(sample, **fields)
+    with connect(args) as client:
+        result = client.call("POST", "/v1/prior/estimate", body)
+    report(args, result, _estimate_lines(result, args.apply))
+    return 1 if skips.count or args.apply > result["applied"] else 0
+
+
+def _sample(rows: Iterable[Row]) -> list[Row]:
+    """All rows if they fit one request, and else a uniform random sample that does."""
+    generator, kept, size, rate = random.Random(0), [], 0, 1.0
+    for row in rows:
+        if (draw := generator.random()) < rate:
+            kept.append((draw, row))
+            size += len(row.json) + 1
+        while len(kept) > _SAMPLE_MESSAGES or size > _SAMPLE_BYTES:
+            rate *= 0.9
+            kept = [(draw, row) for draw, row in kept if draw < rate]
+            size = sum(len(row.json) + 1 for _, row in kept)
+    return [row for _, row in kept]
+
+
+def _estimate_lines(result: dict[str, Any], apply: bool) -> Iterator[str]:
+    if not result["sample_size"]:
+        yield "There is no recent traffic. Give files of unlabelled mail, or a longer window."
+        return
+    low, high = percent(result["low"]), percent(result["high"])
+    yield (
+        f"{percent(result['estimate'])} spam (95% interval {low} to {high}) "
+        f"in {result['sample_size']:,} messages"
+    )
+    if result["adjusted_count"] is not None:
+        yield f"As a check, the adjusted count gives {percent(result['adjusted_count'])}."
+    yield from (f"Warning: {warning}" for warning in result["warnings"])
+    preview = result["preview"]
+    rows: list[tuple[object, ...]] = [
+        ("", "prior", "spam", "unsure", "ham", "expected false positives", "expected misses")
+    ]
+    for name in ("current", "proposed"):
+        side = preview[name]
+        errors = (f"{side['false_positives']:.1f}", f"{side['misses']:.1f}")
+        rows.append(
+            (name, percent(side["prior"]), side["spam"], side["unsure"], side["ham"], *errors)
+        )
+    yield from ("", *table(rows), "")
+    if result["applied"]:
+        yield f"Applied; {preview['changed']:,} of these verdicts change."
+    elif apply:
+        yield "Not applied: that takes a trained model and at least 20 messages."
+    else:
+        yield f"With --apply, {preview['changed']:,} of these verdicts would change."

@@ -1,0 +1,63 @@
+"""`postprior score`."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from postprior.cli.flags import Commands
+from postprior.cli.output import printable, report, table
+from postprior.cli.sending import Skips, in_batches, request_body
+from postprior.cli.source_flags import add_source_flags, read_sources
+from postprior.cli.target import add_target_flags, connect
+from postprior.errors import Invalid
+
+_SHOWN_TOKENS = 8
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "score",
+        help="give verdicts",
+        description="Print a line for each message: verdict, probability of spam, place. "
+        "These scores do not count as traffic.",
+    )
+    add_source_flags(parser, labelled=False)
+    parser.add_argument("--explain", action="store_true", help="show the strongest tokens")
+    parser.add_argument("--prior", type=float, metavar="SHARE", help="assume this share of spam")
+    add_target_flags(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    skips, scored = Skips(), 0
+    rows = skips.rows(read_sources(args, labelled=False), labelled=False)
+    query = {"trial": True, "explain": args.explain, "prior": args.prior}
+    with connect(args) as client:
+        for batch in in_batches(rows):
+            results = client.call("POST", "/v1/score/batch", request_body(batch), query)["results"]
+            for row, result in zip(batch, results, strict=True):
+                report(args, {**result, "place": row.place}, _lines(row.place, result))
+            scored += len(batch)
+    if not scored:
+        raise Invalid("found no message to score")
+    return 1 if skips.count else 0
+
+
+def _lines(place: str, result: dict[str, Any]) -> Iterator[str]:
+    reason = f"\t({result['reason']})" if "reason" in result else ""
+    yield f"{result['verdict']}\t{result['probability']:.4f}\t{printable(place)}{reason}"
+    if parts := result.get("explanation"):
+        shares = {"prior": parts["prior_log_odds"], "offset": parts["offset"], **parts["fields"]}
+        terms = ", ".join(f"{name} {share:+.2f}" for name, share in shares.items())
+        yield f"  log-odds {result['log_odds']:+.2f}: {terms}"
+        tokens = parts["tokens"]
+        if len(tokens) > 2 * _SHOWN_TOKENS:
+            tokens = tokens[:_SHOWN_TOKENS] + tokens[-_SHOWN_TOKENS:]
+        rows = [
+            (f"{t['log_odds']:+.2f}", t["field"], t["token"], f"{t['spam']} spam, {t['ham']} ham")
+            for t in tokens
+        ]
+        rows += [
+            (f"{s['log_odds']:+.2f}", "signal", s["name"], s["value"]) for s in parts["signals"]
+        ]
+        yield from (f"  {line}" for line in table(rows))

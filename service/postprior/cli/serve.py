@@ -1,0 +1,45 @@
+"""`postprior serve`."""
+
+import argparse
+from functools import partial
+
+from pydantic import BaseModel
+
+from postprior.access import Access, AccessOptions
+from postprior.cli.flags import Commands, add_flags, given_flags, read_flags
+from postprior.options import ServeOptions
+from postprior.state import ModelSettings
+from postprior.store import open_store
+from postprior.store.options import StoreOptions
+from postprior_model.tokens import TokenizerOptions
+
+GROUPS: dict[str, type[BaseModel]] = {
+    "this replica": ServeOptions,
+    "the store": StoreOptions,
+    "access": AccessOptions,
+    "stored with the model; those given are put in force on every replica": ModelSettings,
+    "fixed when a model is created": TokenizerOptions,
+}
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser("serve", help="run the service", description="Run one replica.")
+    for title, model in GROUPS.items():
+        add_flags(parser, model, title)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    from postprior.api.server import serve
+    from postprior.filter import Filter
+    from postprior.logs import configure_logs
+    from postprior.service import Service
+
+    options = read_flags(args, ServeOptions)
+    access = Access(read_flags(args, AccessOptions), options.host)
+    chosen, settings = given_flags(args, TokenizerOptions), given_flags(args, ModelSettings)
+    configure_logs(options.log_level)
+    store = open_store(read_flags(args, StoreOptions))
+    service = Service(Filter(store, authserv_id=options.authserv_id), access, options)
+    serve(service, partial(service.open, chosen, settings))
+    return 0

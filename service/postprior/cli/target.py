@@ -1,0 +1,76 @@
+"""The model that a command works on: a running service's, or a store's.
+
+Either way the command speaks the HTTP API. For a store it is served inside this process, so the
+two cannot differ in what they check, do or report.
+"""
+
+import argparse
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
+
+from postprior.cli.flags import Commands, add_flags, read_flags, sentence, variable_of
+from postprior.errors import Invalid
+from postprior.store.options import StoreOptions
+
+if TYPE_CHECKING:
+    from postprior.cli.client import Client
+
+
+class ClientOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    url: str | None = Field(
+        default=None,
+        pattern=r"^https?://\S+$",
+        description="A running service, such as `http://127.0.0.1:8025`, in place of `--store`.",
+    )
+    token: SecretStr | None = Field(default=None, description="The bearer token for `--url`.")
+
+
+def add_target_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+    add_flags(parser, ClientOptions, "a running service")
+    add_flags(parser, StoreOptions, "or a store")
+
+
+def add_action(
+    commands: Commands, name: str, summary: str, run: Callable[[argparse.Namespace], int]
+) -> argparse.ArgumentParser:
+    """Add a command that works on a model."""
+    parser = commands.add_parser(name, help=summary, description=sentence(summary))
+    add_target_flags(parser)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def uses_service(args: argparse.Namespace) -> bool:
+    """A flag outranks a variable. With both variables set, the service is asked."""
+    if args.url and args.store:
+        raise Invalid("give --url or --store, not both")
+    return bool(args.url or (not args.store and os.environ.get(variable_of("url"))))
+
+
+@contextmanager
+def connect(
+    args: argparse.Namespace,
+    *,
+    importing: bool = False,
+    options: Mapping[str, object] | None = None,
+) -> Iterator["Client"]:
+    """`importing` also folds the store meanwhile; `options` apply if the model is created."""
+    from postprior.cli.client import remote
+
+    if uses_service(args):
+        given = read_flags(args, ClientOptions)
+        token = given.token.get_secret_value() if given.token else None
+        with remote(given.url or "", token) as client:
+            yield client
+    else:
+        from postprior.cli.local import local
+
+        with local(read_flags(args, StoreOptions), options or {}, importing=importing) as client:
+            yield client

@@ -1,0 +1,75 @@
+"""`postprior train`."""
+
+import argparse
+import secrets
+from collections import Counter
+from datetime import UTC, datetime
+
+from tqdm import tqdm
+
+from postprior.cli.flags import Commands, add_flags, given_flags
+from postprior.cli.output import report
+from postprior.cli.sending import Skips, in_batches, request_body
+from postprior.cli.source_flags import add_source_flags, read_sources
+from postprior.cli.target import add_target_flags, connect, uses_service
+from postprior.errors import Invalid
+from postprior.ledger.claims import KINDS
+from postprior_model.tokens import TokenizerOptions
+
+_COUNTS = ("learned", "relabelled", "unchanged", "overruled")
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "train",
+        help="learn labelled mail",
+        description="Learn labelled mail. No message counts twice, so an import that was "
+        "interrupted is simply run again.",
+    )
+    add_source_flags(parser, labelled=True)
+    parser.add_argument(
+        "--kind",
+        choices=KINDS,
+        default="sample",
+        help="a correction outranks a sample, which outranks an automatic label [sample]",
+    )
+    parser.add_argument(
+        "--source", metavar="NAME", help="names this import in history, for undo [train-TIME]"
+    )
+    add_target_flags(parser)
+    add_flags(parser, TokenizerOptions, "fixed when a model is created in --store")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    if uses_service(args) and any(
+        getattr(args, n) is not None for n in TokenizerOptions.model_fields
+    ):
+        raise Invalid("the service's model exists already; give tokenizer options to `serve`")
+    skips, totals = Skips(), Counter(dict.fromkeys(_COUNTS, 0))
+    rows = skips.rows(read_sources(args, labelled=True), labelled=True)
+    source = args.source or f"train-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+
+    with connect(args, importing=True, options=given_flags(args, TokenizerOptions)) as client:
+        with tqdm(desc="learning", unit=" messages", leave=False, disable=None) as progress:
+            for batch in in_batches(rows):
+                body = request_body(batch, id=secrets.token_hex(12), kind=args.kind, source=source)
+                receipt = client.call("POST", "/v1/batches", body, retry=True)
+                totals.update({name: receipt[name] for name in _COUNTS})
+                progress.update(len(batch))
+        if not totals.total():
+            raise Invalid("found no message to learn")
+        client.call("POST", "/v1/calibration", retry=True)
+        model = client.call("GET", "/v1/model")
+
+    counts = {**totals, "skipped": skips.count}
+    messages = model["messages"]
+    lines = [
+        ", ".join(f"{count:,} {name}" for name, count in counts.items()) + f" (source {source})",
+        f"The model holds {messages['spam']:,} spam and {messages['ham']:,} ham.",
+    ]
+    if model["reason"]:
+        lines.append(f"Not ready: {model['reason']}.")
+    facts = {name: model[name] for name in ("version", "messages", "checksum")}
+    report(args, {**counts, "skips": skips.first, "source": source, **facts}, lines)
+    return 1 if skips.count else 0

@@ -1,0 +1,130 @@
+"""Scores from memory, and holds the parts that learn, tune and keep the prior."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from postprior.errors import Incompatible, Invalid, Unavailable
+from postprior.filter.prior import Prior
+from postprior.filter.teacher import Teacher
+from postprior.filter.traffic import Traffic
+from postprior.filter.tuner import Tuner, changed_settings
+from postprior.metrics import Metrics
+from postprior.replica.replica import Replica
+from postprior.replica.view import View
+from postprior.state import RECORD, ModelRecord, ModelSettings, Scoring
+from postprior.store.protocol import Store
+from postprior_model.mail import read_mail
+from postprior_model.message import Message, Signals
+from postprior_model.model import Score, warm_up
+from postprior_model.signals import check_signals
+from postprior_model.tokens import TokenizerOptions
+
+
+class Scored(NamedTuple):
+    score: Score
+    identity: bytes
+    view: View
+    """The model that gave the score: its version and settings, but no longer its counts."""
+
+
+class Filter:
+    """One replica of a model. Safe to share between threads.
+
+    `read` and `score` touch memory only. Everything in `teacher`, `tuner` and `prior` blocks on
+    the store, so a front door runs it on a worker.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        authserv_id: str | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.clock = clock
+        self.metrics = Metrics()
+        self.replica = Replica(store)
+        self.traffic = Traffic(self.replica, clock)
+        self.teacher = Teacher(self.replica, self.metrics, clock)
+        self.tuner = Tuner(self.replica, clock)
+        self.prior = Prior(self.replica, self.traffic, clock)
+        self.ready = False
+        self._authserv_id = authserv_id
+
+    def open(
+        self,
+        options: Mapping[str, object] | None = None,
+        settings: Mapping[str, object] | None = None,
+    ) -> None:
+        """Load the store's model, or create it with these tokenizer options. Then put `settings`
+        in force, and warm the compiled kernels."""
+        options, settings = options or {}, settings or {}
+        (row,) = self.replica.store.read([RECORD])[1]
+        if row is None:
+            record = ModelRecord(options=TokenizerOptions.model_validate(options))
+            first = changed_settings(ModelSettings(), settings, record.options)
+            self.replica.create(record, Scoring.unfitted(first))
+        else:
+            _check_options(ModelRecord.unpack(row).options, options)
+        warm_up()
+        self.replica.load()
+        if settings:
+            self.tuner.configure(settings)
+        self.ready = True
+
+    @property
+    def view(self) -> View:
+        """The model in force. Raises `Unavailable` until it is loaded and warm."""
+        if not self.ready:
+            raise Unavailable("the model is still loading")
+        return self.replica.view
+
+    def read(self, raw: bytes) -> Message:
+        """Raw mail as a message. Any bytes will do."""
+        return read_mail(raw, authserv_id=self._authserv_id)
+
+    @staticmethod
+    def with_signals(message: Message, signals: Signals, field: str = "signals") -> Message:
+        """The message with what its mail server knows of it."""
+        try:
+            return replace(message, signals=check_signals({**message.signals, **signals}))
+        except ValueError as error:
+            raise Invalid(str(error), field) from None
+
+    def score(
+        self,
+        message: Message,
+        *,
+        prior: float | None = None,
+        explain: bool = False,
+        trial: bool = False,
+    ) -> Scored:
+        """A verdict. It counts as traffic unless it is a trial, explained, or under own prior."""
+        tokenizer = self.view.model.tokenizer
+        tokens = None if explain else tokenizer.tokenize(message)
+        with self.replica.reading:
+            view = self.replica.view
+            model = view.model
+            if tokens is None:
+                score = model.explain(message, prior=prior)
+            elif model.tokenizer is tokenizer:
+                score = model.score(tokens, prior=prior)
+            else:  # A restore has just put another model in its place.
+                score = model.score(model.tokenizer.tokenize(message), prior=prior)
+        if prior is None and not (explain or trial):
+            self.metrics.count_verdict(score.verdict, score.probability)
+            if score.reason is None:
+                self.traffic.add(view, score.evidence)
+        return Scored(score, message.identity, view)
+
+
+def _check_options(stored: TokenizerOptions, given: Mapping[str, object]) -> None:
+    wanted = TokenizerOptions.model_validate({**stored.model_dump(), **given})
+    for name in given:
+        if getattr(wanted, name) != getattr(stored, name):
+            raise Incompatible(
+                f"this model was created with {name} {getattr(stored, name)}, and its counts "
+                "cannot be made again; use a new store or Redis prefix for another choice"
+            )

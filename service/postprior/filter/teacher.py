@@ -1,0 +1,167 @@
+"""Learning: batches, their history and undo, and the bounds on what is kept."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from postprior.errors import Invalid, TooLarge, Unavailable
+from postprior.ledger import edits, history
+from postprior.ledger.batches import MAX_BATCH_MESSAGES, Batch, BatchRecord, batch_key
+from postprior.ledger.claims import ClaimLabel
+from postprior.ledger.draft import Draft
+from postprior.ledger.edits import Effects, Undone
+from postprior.metrics import Metrics
+from postprior.replica.replica import Replica
+from postprior.replica.view import View
+from postprior.state import SCORING
+from postprior.store.protocol import Change
+from postprior_model.message import LABELS, Label
+
+log = logging.getLogger(__name__)
+
+
+class _Planned(NamedTuple):
+    record: BatchRecord
+    effects: Effects | None = None
+    """`None` for a retry."""
+    contradicted: tuple[Label, ...] = ()
+
+
+class Teacher:
+    """Every method blocks on the store, and what it writes is in force here when it returns."""
+
+    def __init__(self, replica: Replica, metrics: Metrics, clock: Callable[[], float]) -> None:
+        self._replica, self._metrics, self._clock = replica, metrics, clock
+        self._store = replica.store
+
+    def learn(self, batch: Batch) -> BatchRecord:
+        """Apply a batch whole, once. A retry gets the first try's record."""
+        if not batch.messages:
+            raise Invalid("a batch needs at least one message", "messages")
+        if len(batch.messages) > MAX_BATCH_MESSAGES:
+            raise TooLarge(f"messages: a batch holds at most {MAX_BATCH_MESSAGES:,}; split it")
+
+        (record, effects, contradicted), version = self._replica.write(partial(self._plan, batch))
+        if effects is None:
+            # The first try may have been applied without reaching the store's own replicas.
+            self._store.commit(Change(durable=True))
+            return record
+        self._metrics.count_batch(batch.kind, effects, contradicted)
+        with suppress(Unavailable):  # The batch stands; upkeep expires later.
+            self.expire()
+        if record.version is None:
+            record = record.model_copy(update={"version": version})
+        return record
+
+    def _plan(self, batch: Batch, draft: Draft, view: View) -> _Planned:
+        if earlier := edits.earlier_record(draft, batch):
+            return _Planned(earlier)
+        now, serial = self._clock(), edits.new_serial()
+        effects = edits.learn(draft, batch, serial, view.model.tokenizer.tokenize, now)
+        if not draft.changes:
+            # The lessons that it agrees with may be newer than this replica's view.
+            self._replica.catch_up()
+        record = BatchRecord(
+            id=batch.id,
+            serial=serial.hex(),
+            digest=batch.digest(),
+            received_at=now,
+            at=now if batch.at is None else min(batch.at, now),
+            kind=batch.kind,
+            source=batch.source,
+            token=batch.token,
+        )
+        identities = (row.identity for row in batch.messages)
+        version = self._replica.view.progress.version
+        record = edits.record_batch(draft, record, identities, effects, version)
+        corrects = batch.kind == "correction"
+        return _Planned(record, effects, self._contradicted(draft) if corrects else ())
+
+    def _contradicted(self, draft: Draft) -> tuple[Label, ...]:
+        """The label of each new lesson on which the filter, so far, gives the other verdict."""
+        found = []
+        for tokens, label, sign in draft.lessons():
+            if sign > 0:
+                with self._replica.reading:
+                    verdict = self._replica.view.model.score(tokens).verdict
+                if verdict not in (label, "unsure"):
+                    found.append(label)
+        return tuple(found)
+
+    def batch(self, batch_id: str) -> BatchRecord:
+        (row,) = self._store.read([batch_key(batch_id)])[1]
+        if row is None:
+            raise history.unknown_batch()
+        return BatchRecord.unpack(row)
+
+    def batches(
+        self,
+        limit: int,
+        *,
+        before: bytes | None = None,
+        source: str | None = None,
+        token: str | None = None,
+    ) -> list[BatchRecord]:
+        """A page of history, newest first. `before` is the `mark` of the last page's last batch."""
+        return list(islice(self._select(before, source, token), limit))
+
+    def _select(
+        self, before: bytes | None, source: str | None, token: str | None
+    ) -> Iterator[BatchRecord]:
+        for record in history.newest_first(self._store, before):
+            if source in (None, record.source) and token in (None, record.token):
+                yield record
+
+    def undo(self, batch_id: str, *, dry_run: bool = False) -> Undone:
+        """Withdraw one batch's claims, exactly."""
+        return self._undo([batch_id], dry_run)
+
+    def undo_all(
+        self, *, source: str | None = None, token: str | None = None, dry_run: bool = False
+    ) -> Undone:
+        """Undo every batch of a source or token, newest first and each one atomically."""
+        if source is None and token is None:
+            raise Invalid("name the source or the token whose batches to undo", "source")
+        records = self._select(None, source, token)
+        return self._undo([each.id for each in records if each.undone_at is None], dry_run)
+
+    def _undo(self, batch_ids: list[str], dry_run: bool) -> Undone:
+        def plan(batch_id: str, draft: Draft, _: View) -> Undone:
+            return edits.undo(draft, batch_id, self._clock())
+
+        total, rehearsal = Undone(), Draft(self._store)
+        for batch_id in batch_ids:
+            if dry_run:
+                total += plan(batch_id, rehearsal, self._replica.view)
+            else:
+                undone, _ = self._replica.write(partial(plan, batch_id))
+                self._metrics.undone.inc(undone.batches)
+                total += undone
+        if total.batches and not dry_run:
+            log.info("undid batches", extra={"batches": total.batches})
+        return total
+
+    def expire(self, *, thorough: bool = False) -> None:
+        """Unlearn what is past `max_messages`. `thorough` also bounds forgotten messages."""
+        view = self._replica.view
+        bound = view.settings.max_messages
+        labels: list[ClaimLabel] = [x for x in LABELS if view.counts.messages[x] > bound]
+        if thorough:
+            labels.append("forget")
+
+        def plan(label: ClaimLabel, draft: Draft, view: View) -> int:
+            now, bound = self._clock(), view.settings.max_messages
+            # Holding the settings row keeps a replica from expiring under a bound since raised.
+            draft.assume(SCORING, view.state.rows[SCORING])
+            return edits.expire(draft, self._store, label, bound, now) if bound else 0
+
+        for label in labels if bound else ():
+            while expired := self._replica.write(partial(plan, label))[0]:
+                self._metrics.expired.labels(label).inc(expired)
+
+    def prune_history(self) -> None:
+        while self._replica.write(lambda d, _: history.prune(d, self._store, self._clock()))[0]:
+            pass

@@ -1,0 +1,136 @@
+"""What a replica does by itself: follow the log, and do the chores that keep the model bounded,
+folded and calibrated."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from postprior.errors import Incompatible, StoreDamaged, StoreEmptied, Unavailable
+from postprior.filter.filter import Filter
+from postprior.replica.folding import TRIM_GRACE_SECONDS, fold_if_due, trim
+from postprior.replica.lease import lease
+
+log = logging.getLogger(__name__)
+
+_FOLLOW_SECONDS = 0.2
+_TICK_SECONDS = 0.5
+_DAMAGED_RETRY_SECONDS = 5.0
+_WATCH_SECONDS = 10.0
+_QUIET_SECONDS = 1.0
+_BUSY_REFIT_SECONDS = 30.0
+
+
+@dataclass(slots=True)
+class _Chore:
+    run: Callable[[], object]
+    every_seconds: Callable[[], float]
+    last_monotonic: float = -math.inf
+
+
+class Upkeep:
+    """Two threads, so that a long chore never keeps the replica from following."""
+
+    def __init__(self, spam_filter: Filter) -> None:
+        self._filter, self._replica = spam_filter, spam_filter.replica
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._refit_due_monotonic: float | None = None
+        self.fault: Exception | None = None
+        """Why the replica cannot follow the store, while it cannot."""
+        self.risks: dict[str, str] = {}
+
+    def start(self) -> None:
+        for name, loop in (("follow", self._follow), ("chores", self._do_chores)):
+            self._threads.append(threading.Thread(target=loop, name=name, daemon=True))
+            self._threads[-1].start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join()
+        if self._threads and self.fault is None:
+            self._attempt(self._filter.traffic.flush)
+
+    def tidy(self) -> None:
+        """Leave the store folded and trimmed, after a command that wrote much and now exits."""
+        if fold_if_due(self._replica, quiet=True):
+            time.sleep(max(0.0, TRIM_GRACE_SECONDS - self._replica.backlog.quiet_seconds()))
+            trim(self._replica)
+
+    def _follow(self) -> None:
+        pause = _FOLLOW_SECONDS
+        while not self._stopping.wait(pause):
+            fault = self._attempt(self._replica.catch_up, quietly=True)
+            if type(fault) is not type(self.fault):
+                if fault is None:
+                    log.info("the store is back")
+                else:
+                    log.error("cannot follow the store", extra={"reason": str(fault)})
+            self.fault = fault
+            damaged = isinstance(fault, StoreDamaged)
+            pause = _DAMAGED_RETRY_SECONDS if damaged else _FOLLOW_SECONDS
+
+    def _do_chores(self) -> None:
+        teacher = self._filter.teacher
+        chores = (
+            _Chore(self._check_risks, lambda: 30),
+            _Chore(self._filter.traffic.flush, lambda: 0),
+            _Chore(self._refit, lambda: 0),
+            _Chore(lambda: fold_if_due(self._replica, quiet=self._quiet()), lambda: 1),
+            _Chore(self._filter.prior.watch, self._watch_seconds),
+            _Chore(lambda: teacher.expire(thorough=True), lambda: 60),
+            _Chore(teacher.prune_history, lambda: 60),
+        )
+        while True:
+            for chore in chores:
+                due = time.monotonic() - chore.last_monotonic >= chore.every_seconds()
+                if due and self.fault is None and not self._stopping.is_set():
+                    self._attempt(chore.run)
+                    chore.last_monotonic = time.monotonic()
+            if self._stopping.wait(_TICK_SECONDS):
+                return
+
+    def _attempt(self, job: Callable[[], object], *, quietly: bool = False) -> Exception | None:
+        try:
+            job()
+        except (Unavailable, Incompatible) as error:
+            if not isinstance(error, StoreEmptied):
+                self._filter.metrics.store_errors.inc()
+            if not quietly:
+                log.debug("a chore failed", extra={"reason": str(error)})
+            return error
+        except Exception as error:
+            log.exception("upkeep failed")
+            return error
+        return None
+
+    def _quiet(self) -> bool:
+        return self._replica.backlog.quiet_seconds() >= _QUIET_SECONDS
+
+    def _watch_seconds(self) -> float:
+        settings = self._replica.view.settings
+        if settings.auto_prior:
+            return min(settings.auto_prior_interval_seconds, _WATCH_SECONDS)
+        return _WATCH_SECONDS
+
+    def _refit(self) -> None:
+        if not self._filter.tuner.refit_is_due():
+            self._refit_due_monotonic = None
+            return
+        now = time.monotonic()
+        self._refit_due_monotonic = self._refit_due_monotonic or now
+        # In the middle of an import, a fit would be out of date as soon as it was made.
+        if self._quiet() or now - self._refit_due_monotonic >= _BUSY_REFIT_SECONDS:
+            with lease(self._replica.store, "refit") as granted:
+                if granted:
+                    self._filter.tuner.calibrate()
+                    self._refit_due_monotonic = None
+
+    def _check_risks(self) -> None:
+        risks = self._replica.store.risks()
+        for setting in risks.keys() - self.risks.keys():
+            log.warning(risks[setting], extra={"risk": setting})
+        self.risks = risks

@@ -1,0 +1,98 @@
+"""A batch of labelled messages, and the record that history keeps of it."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from postprior.ledger.claims import ClaimLabel, Kind, microseconds, time_mark
+from postprior.state import Row
+from postprior.store.protocol import Index, Key, Mark, Space
+from postprior_model.message import Message
+
+MAX_BATCH_MESSAGES = 1000
+MAX_ID_LENGTH = 256
+MAX_SOURCE_LENGTH = 256
+IDENTITY_BYTES = 16
+
+
+class Labelled(NamedTuple):
+    label: ClaimLabel
+    message: Message | bytes
+    """The message, or just the identity of one that the ledger holds."""
+
+    @property
+    def identity(self) -> bytes:
+        return self.message if isinstance(self.message, bytes) else self.message.identity
+
+
+def new_batch_id() -> str:
+    return secrets.token_hex(12)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    messages: Sequence[Labelled]
+    kind: Kind = "sample"
+    id: str = field(default_factory=new_batch_id)
+    at: float | None = None
+    """When the labels were given, in Unix seconds, if that was before now."""
+    source: str = ""
+    token: str | None = None
+    """The name of the token that sent it."""
+
+    def digest(self) -> str:
+        """What a retry must repeat. `at` is left out: a first try need not send it."""
+        digest = hashlib.sha256(json.dumps([self.kind, self.source]).encode())
+        digest.update(b"".join(row.label[0].encode() + row.identity for row in self.messages))
+        return digest.hexdigest()[:32]
+
+
+class BatchRecord(Row):
+    """Times are Unix seconds. The first four counts add up to the batch's size."""
+
+    id: str
+    serial: str = ""
+    digest: str = ""
+    received_at: float
+    at: float
+    kind: Kind
+    source: str
+    token: str | None
+    learned: int = 0
+    relabelled: int = 0
+    unchanged: int = 0
+    overruled: int = 0
+    forgotten: int = 0
+    """Those of the relabelled whose new label is `forget`."""
+    undone_at: float | None = None
+    version: int | None = None
+
+    def pack(self) -> bytes:
+        # The version comes last, where the store can stamp it in the commit that makes it.
+        version = "" if self.version is None else self.version
+        return f"{self.model_dump_json(exclude={'version'})}\n{version}".encode()
+
+    @classmethod
+    def unpack(cls, data: bytes | None) -> Self:
+        fields, _, version = (data or b"").partition(b"\n")
+        return cls.model_validate(json.loads(fields) | {"version": version or None})
+
+    @property
+    def mark(self) -> Mark:
+        return Index.HISTORY, time_mark(microseconds(self.received_at)) + self.id.encode()
+
+
+def batch_key(batch_id: str) -> Key:
+    return Space.BATCHES, batch_id.encode()
+
+
+def members_key(batch_id: str) -> Key:
+    """The row of the batch's identities, end to end."""
+    return Space.MEMBERS, batch_id.encode()
+
+
+def batch_id_of(mark: bytes) -> str:
+    return mark[8:].decode()

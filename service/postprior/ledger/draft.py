@@ -1,0 +1,144 @@
+"""A write in the making. Every change of the ledger goes through one, and keeps the law here:
+the count delta and the marks are derived from the rows, never stated beside them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from postprior.errors import StoreDamaged
+from postprior.ledger.batches import BatchRecord
+from postprior.ledger.claims import (
+    Claims,
+    claim_marks,
+    is_sample,
+    lesson,
+    pack_claims,
+    unpack_claims,
+)
+from postprior.ledger.update import FOLLOWED, Update
+from postprior.store.protocol import Change, Key, Link, Mark, Space, Stale, Store
+from postprior_model.counts import Delta, pack_tokens, unpack_tokens
+from postprior_model.message import Label
+from postprior_model.tokens import Tokens
+
+
+def marks_of(key: Key, row: bytes | None) -> list[Mark]:
+    """The marks that a row stands behind."""
+    if key[0] is Space.CLAIMS:
+        return claim_marks(key[1], unpack_claims(row))
+    return [BatchRecord.unpack(row).mark] if key[0] is Space.BATCHES and row else []
+
+
+class Draft:
+    """Remembers what was read, so that the commit fails if any of it has moved since."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._read: dict[Key, bytes | None] = {}
+        self._written: dict[Key, bytes | None] = {}
+        self._old_claims: dict[bytes, Claims] = {}
+        self._new_claims: dict[bytes, Claims] = {}
+        self._new_tokens: dict[bytes, Tokens] = {}
+        self.stamp: Key | None = None
+        self.fed_at: float | None = None
+
+    def read(self, keys: Sequence[Key]) -> list[bytes | None]:
+        """The rows as they will be if the draft is committed."""
+        if unread := [key for key in dict.fromkeys(keys) if key not in self._read]:
+            self._read.update(zip(unread, self._store.read(unread)[1], strict=True))
+        return [self._written.get(key, self._read[key]) for key in keys]
+
+    def assume(self, key: Key, row: bytes | None) -> None:
+        """Take a row as read, from memory."""
+        self._read[key] = row
+
+    def write(self, key: Key, row: bytes | None) -> None:
+        """Replace a row that was read or assumed."""
+        self._written[key] = row
+
+    def claims(self, identities: Iterable[bytes]) -> dict[bytes, Claims]:
+        wanted = list(identities)
+        unread = [identity for identity in wanted if identity not in self._old_claims]
+        rows = self.read([(Space.CLAIMS, identity) for identity in unread])
+        self._old_claims.update(zip(unread, map(unpack_claims, rows), strict=True))
+        return {i: self._new_claims.get(i, self._old_claims[i]) for i in wanted}
+
+    def set_claims(self, identity: bytes, claims: Claims, tokens: Tokens | None = None) -> None:
+        """Replace claims that were read. A message that is new to the ledger brings its tokens."""
+        self._new_claims[identity] = claims
+        if tokens is not None:
+            self._new_tokens[identity] = tokens
+
+    @property
+    def changes(self) -> int:
+        return sum(
+            lesson(old) != lesson(new) or is_sample(old) != is_sample(new)
+            for _, old, new in self._moves()
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._written or self._new_claims)
+
+    def _moves(self) -> list[tuple[bytes, Claims, Claims]]:
+        return [(i, self._old_claims[i], new) for i, new in self._new_claims.items()]
+
+    @cached_property
+    def _stored_tokens(self) -> dict[bytes, bytes]:
+        """Tokens of the messages that move or leave. Their claims rows guard them."""
+        needed = [
+            identity
+            for identity, old, new in self._moves()
+            if old and (not new or lesson(old) != lesson(new))
+        ]
+        if not needed:
+            return {}
+        keys = [(space, identity) for identity in needed for space in (Space.CLAIMS, Space.TOKENS)]
+        rows = self._store.read(keys)[1]
+        stored = {}
+        for identity, claims, tokens in zip(needed, rows[::2], rows[1::2], strict=True):
+            if claims != self._read[Space.CLAIMS, identity]:
+                raise Stale
+            if tokens is None:
+                raise StoreDamaged("the ledger has lost a message's tokens; restore a backup")
+            stored[identity] = tokens
+        return stored
+
+    def lessons(self) -> Iterator[tuple[Tokens, Label, int]]:
+        """What is learned (+1) and unlearned (-1). Set no claims after asking. Raises `Stale`."""
+        for identity, old, new in self._moves():
+            if (was := lesson(old)) != (now := lesson(new)):
+                if old:
+                    tokens = unpack_tokens(self._stored_tokens[identity])
+                else:
+                    tokens = self._new_tokens[identity]
+                yield from ((tokens, label, sign) for label, sign in ((was, -1), (now, 1)) if label)
+
+    def seal(self, after: Link) -> tuple[Change, Update]:
+        """The commit, and what its log entry will say. Raises `Stale`."""
+        rows = dict(self._written)
+        before = {key: self._read[key] for key in rows}
+        old_marks = {mark for key, row in before.items() for mark in marks_of(key, row)}
+        new_marks = {mark for key, row in rows.items() for mark in marks_of(key, row)}
+
+        for identity, old, new in self._moves():
+            claims_key, tokens_key = (Space.CLAIMS, identity), (Space.TOKENS, identity)
+            before[claims_key], rows[claims_key] = self._read[claims_key], pack_claims(new)
+            old_marks.update(claim_marks(identity, old))
+            new_marks.update(claim_marks(identity, new))
+            if not old:
+                before[tokens_key], rows[tokens_key] = None, pack_tokens(self._new_tokens[identity])
+            elif not new:
+                before[tokens_key], rows[tokens_key] = self._stored_tokens[identity], None
+
+        state = {key: row for key in FOLLOWED if (row := rows.get(key))}
+        update = Update(Delta.of(self.lessons()), self.changes, state, before, self.fed_at)
+        change = Change(
+            after=after,
+            expect=self._read,
+            rows=rows,
+            add=new_marks - old_marks,
+            remove=old_marks - new_marks,
+            payload=update.pack(),
+            stamp=self.stamp,
+            durable=True,
+        )
+        return change, update

@@ -1,0 +1,179 @@
+"""The three ways in which lessons change: a batch is learned or undone, or old lessons expire."""
+
+import operator
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import astuple, dataclass
+from typing import Literal
+
+from postprior.errors import Conflict, Invalid, NotFound
+from postprior.ledger.batches import IDENTITY_BYTES, Batch, BatchRecord, batch_key, members_key
+from postprior.ledger.claims import (
+    Claim,
+    ClaimLabel,
+    Claims,
+    identity_of,
+    lesson,
+    microseconds,
+    time_mark,
+    winner,
+    with_claim,
+)
+from postprior.ledger.draft import Draft
+from postprior.ledger.history import HISTORY_DAYS, HORIZON, horizon, unknown_batch
+from postprior.store.protocol import Index, Key, Space, Store
+from postprior_model.message import Label, Message
+from postprior_model.tokens import Tokens
+
+GRACE_DAYS = 7
+MAX_CLOCK_LEAD_SECONDS = 3600
+
+_EXPIRED: Key = (Space.STATE, b"expired")
+_EXPIRY_PAGE = 500
+
+Effect = Literal["learned", "relabelled", "forgotten", "unchanged", "overruled"]
+Effects = Counter[tuple[Effect, Label | None]]
+"""Counts by effect and by the label that was gained or, if forgotten, lost."""
+
+
+def effect_of(old: Claims, new: Claims, claimed: ClaimLabel) -> tuple[Effect, Label | None]:
+    was, now = lesson(old), lesson(new)
+    if was == now:
+        return "unchanged" if winner(new).label == claimed else "overruled", None
+    if now is None:
+        return "forgotten", was
+    return "relabelled" if was else "learned", now
+
+
+def earlier_record(draft: Draft, batch: Batch) -> BatchRecord | None:
+    """The record of this batch, if it was applied before. Raises `Conflict` for another's id."""
+    # One round trip for all that `learn` goes on to read.
+    claims = [(Space.CLAIMS, row.identity) for row in batch.messages]
+    row = draft.read([batch_key(batch.id), HORIZON, *claims])[0]
+    if row is None:
+        return None
+    record = BatchRecord.unpack(row)
+    if record.digest != batch.digest():
+        raise Conflict("this id was used for a batch with other content; choose a new id")
+    return record
+
+
+def learn(
+    draft: Draft, batch: Batch, serial: bytes, tokenize: Callable[[Message], Tokens], now: float
+) -> Effects:
+    """Claim every label of a new batch, in order."""
+    if batch.at is not None and batch.at < horizon(draft, now):
+        raise Invalid(
+            f"is older than batch ids are kept ({HISTORY_DAYS} days), so it could be a repeat", "at"
+        )
+    if batch.at is not None and batch.at > now + MAX_CLOCK_LEAD_SECONDS:
+        raise Invalid("is in the future; give Unix seconds or an RFC 3339 time", "at")
+    at = microseconds(now if batch.at is None else min(batch.at, now))
+
+    ledger = draft.claims(row.identity for row in batch.messages)
+    effects: Effects = Counter()
+    for place, (label, message) in enumerate(batch.messages):
+        identity = batch.messages[place].identity
+        old, tokens = ledger[identity], None
+        if not old:
+            if isinstance(message, bytes):
+                raise NotFound(
+                    f"messages[{place}].message_id: no such message has been learned; "
+                    "send the message itself"
+                )
+            tokens = tokenize(message)
+        # A live claim is the latest, even if another replica's clock runs ahead of this one's.
+        when = max(at, *(claim.at for claim in old)) if old and batch.at is None else at
+        new = with_claim(old, Claim(label, batch.kind, when, place, serial, batch.source))
+        draft.set_claims(identity, new, tokens)
+        ledger[identity] = new
+        effects[effect_of(old, new, label)] += 1
+    return effects
+
+
+def new_serial() -> bytes:
+    return secrets.token_bytes(8)
+
+
+def receipt_counts(effects: Effects) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for (effect, _), count in effects.items():
+        counts[effect] += count
+    counts["relabelled"] += counts["forgotten"]
+    return counts
+
+
+def record_batch(
+    draft: Draft, record: BatchRecord, identities: Iterable[bytes], effects: Effects, version: int
+) -> BatchRecord:
+    """Enter a batch into history. If it changes a lesson, the commit stamps its version."""
+    key, counts = batch_key(record.id), receipt_counts(effects)
+    draft.stamp = key if draft.changes else None
+    draft.fed_at = record.received_at
+    record = record.model_copy(update={**counts, "version": None if draft.stamp else version})
+    draft.assume(key, None)
+    draft.assume(members_key(record.id), None)
+    draft.write(key, record.pack())
+    draft.write(members_key(record.id), b"".join(dict.fromkeys(identities)))
+    return record
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    """What an undo does to the messages of the batches that it covers."""
+
+    batches: int = 0
+    removed: int = 0
+    """Lessons that go."""
+    restored: int = 0
+    """Messages that get an earlier label back."""
+    unchanged: int = 0
+    """Messages whose label rests on other claims."""
+
+    def __add__(self, other: "Undone") -> "Undone":
+        return Undone(*map(operator.add, astuple(self), astuple(other)))
+
+
+def undo(draft: Draft, batch_id: str, now: float) -> Undone:
+    """Withdraw a batch's claims. A second time changes nothing."""
+    row, members = draft.read([batch_key(batch_id), members_key(batch_id)])
+    if row is None:
+        raise unknown_batch()
+    if members is None:
+        return Undone()
+    record = BatchRecord.unpack(row)
+    draft.write(batch_key(batch_id), record.model_copy(update={"undone_at": now}).pack())
+    draft.write(members_key(batch_id), None)
+
+    serial = bytes.fromhex(record.serial)
+    starts = range(0, len(members), IDENTITY_BYTES)
+    counts: Counter[str] = Counter()
+    for identity, old in draft.claims(members[s : s + IDENTITY_BYTES] for s in starts).items():
+        new = tuple(claim for claim in old if claim.batch != serial)
+        if new != old:
+            draft.set_claims(identity, new)
+        was, now_is = lesson(old), lesson(new)
+        counts["unchanged" if was == now_is else "restored" if now_is else "removed"] += 1
+    return Undone(batches=1, **counts)
+
+
+def expire(draft: Draft, store: Store, label: ClaimLabel, max_messages: int, now: float) -> int:
+    """Drop a page of a label's oldest messages past the bound, and say how many.
+
+    Recent ones count only past twice the bound, so that a bad import can be undone in time.
+    """
+    # Read first and written last: two replicas cannot both act on one excess.
+    (expired,) = draft.read([_EXPIRED])
+    index = Index(label)
+    settled = store.count(index, below=time_mark(microseconds(now - GRACE_DAYS * 86_400)))
+    excess = max(settled - max_messages, store.count(index) - 2 * max_messages)
+    if excess <= 0:
+        return 0
+    oldest = draft.claims(map(identity_of, store.marks(index, min(excess, _EXPIRY_PAGE))))
+    leaving = [i for i, claims in oldest.items() if claims and winner(claims).label == label]
+    for identity in leaving:
+        draft.set_claims(identity, ())
+    if leaving:
+        draft.write(_EXPIRED, b"%d" % (int(expired or 0) + len(leaving)))
+    return len(leaving)

@@ -1,0 +1,49 @@
+"""The history of batches: paging through it, and keeping it bounded."""
+
+from collections.abc import Iterator
+
+from postprior.errors import NotFound
+from postprior.ledger.batches import BatchRecord, batch_id_of, batch_key, members_key
+from postprior.ledger.claims import microseconds, seconds_of, time_mark
+from postprior.ledger.draft import Draft
+from postprior.store.protocol import Index, Key, Space, Store
+
+HISTORY_DAYS = 30
+MAX_HISTORY = 1_000_000
+
+HORIZON: Key = (Space.STATE, b"horizon")
+"""When the newest batch that has left history arrived, in Unix seconds."""
+
+_PAGE = 200
+
+
+def unknown_batch() -> NotFound:
+    return NotFound(f"there is no batch with this id; history keeps {HISTORY_DAYS} days")
+
+
+def newest_first(store: Store, below: bytes | None = None) -> Iterator[BatchRecord]:
+    """Every batch in history, or every one before the mark `below`."""
+    while marks := store.marks(Index.HISTORY, _PAGE, below=below, newest=True):
+        rows = store.read([batch_key(batch_id_of(mark)) for mark in marks])[1]
+        yield from (BatchRecord.unpack(row) for row in rows if row)
+        below = marks[-1]
+
+
+def horizon(draft: Draft, now: float) -> float:
+    """The time before which a batch's id may no longer be known."""
+    (pruned,) = draft.read([HORIZON])
+    return max(now - HISTORY_DAYS * 86_400, float(pruned or 0))
+
+
+def prune(draft: Draft, store: Store, now: float) -> int:
+    """Drop a page of the batches past history's bounds. Their claims stay, for good."""
+    oldest = time_mark(microseconds(horizon(draft, now)))
+    excess = max(store.count(Index.HISTORY, below=oldest), store.count(Index.HISTORY) - MAX_HISTORY)
+    marks = store.marks(Index.HISTORY, min(excess, _PAGE)) if excess > 0 else []
+    keys = [key(batch_id_of(mark)) for mark in marks for key in (batch_key, members_key)]
+    draft.read(keys)
+    for key in keys:
+        draft.write(key, None)
+    if marks:
+        draft.write(HORIZON, repr(seconds_of(marks[-1])).encode())
+    return len(marks)

@@ -1,0 +1,59 @@
+"""The ledger as it was at one place in the log, read in pages while writes go on."""
+
+from collections.abc import Iterator, Sequence
+
+from postprior.ledger.update import Update
+from postprior.store.protocol import Key, Link, Space, Store
+
+_PAGE = 250
+
+
+class Snapshot:
+    """Reads today's rows and takes back, from the log, whatever was written after `link`.
+
+    Every method raises `Gap` if the log no longer reaches back that far.
+    """
+
+    def __init__(self, store: Store, link: Link) -> None:
+        self._store = store
+        self._seen = link
+        self._before: dict[Key, bytes | None] = {}
+
+    def _follow(self) -> None:
+        head, entries = self._store.follow(self._seen)
+        while entries:
+            for entry in entries:
+                for key, row in Update.unpack(entry.payload).before.items():
+                    self._before.setdefault(key, row)
+            self._seen = entries[-1].link
+            entries = self._store.follow(self._seen)[1] if self._seen < head else []
+
+    def read(self, keys: Sequence[Key]) -> list[bytes | None]:
+        head, rows = self._store.read(keys)
+        if head != self._seen:
+            self._follow()
+        return [self._before.get(key, row) for key, row in zip(keys, rows, strict=True)]
+
+    def _keys(self, space: Space) -> Iterator[list[bytes]]:
+        """Pages of the keys that may have existed, each once."""
+        given: set[bytes] = set()
+
+        def pages(keys: list[bytes]) -> Iterator[list[bytes]]:
+            fresh = [key for key in dict.fromkeys(keys) if key not in given]
+            given.update(fresh)
+            return (fresh[start : start + _PAGE] for start in range(0, len(fresh), _PAGE))
+
+        for page in self._store.keys(space):
+            yield from pages(page)
+        # Rows that were deleted before the scan reached them.
+        self._follow()
+        yield from pages([key for where, key in self._before if where is space])
+
+    def pairs(
+        self, main: Space, beside: Space
+    ) -> Iterator[list[tuple[bytes, bytes, bytes | None]]]:
+        """Pages of each key of `main`, with its row there and its row in `beside`."""
+        for keys in self._keys(main):
+            rows = self.read([(space, key) for key in keys for space in (main, beside)])
+            found = zip(keys, rows[::2], rows[1::2], strict=True)
+            yield [(key, row, other) for key, row, other in found if row is not None]

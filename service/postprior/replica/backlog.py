@@ -1,0 +1,48 @@
+"""The log entries that a replica has applied and the store still keeps."""
+
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+# Replaying an entry costs about as much as this many more bytes in it would.
+_ENTRY_OVERHEAD_BYTES = 2048
+
+
+class _Applied(NamedTuple):
+    position: int
+    weight: int
+    monotonic: float
+
+
+class Backlog:
+    """Takes entries as (position, size in bytes), oldest first."""
+
+    def __init__(self, entries: Iterable[tuple[int, int]] = ()) -> None:
+        self._entries: deque[_Applied] = deque()
+        self.weight = 0
+        self.extend(entries)
+
+    def extend(self, entries: Iterable[tuple[int, int]]) -> None:
+        now = time.monotonic()
+        for position, size in entries:
+            self._entries.append(_Applied(position, size + _ENTRY_OVERHEAD_BYTES, now))
+            self.weight += size + _ENTRY_OVERHEAD_BYTES
+
+    def weight_after(self, position: int) -> int:
+        return sum(entry.weight for entry in self._entries if entry.position > position)
+
+    def quiet_seconds(self) -> float:
+        """Time since the last entry."""
+        try:
+            return time.monotonic() - self._entries[-1].monotonic
+        except IndexError:
+            return float("inf")
+
+    def release(self, through: int, age_seconds: float) -> int:
+        """Forget the entries up to a position that are old enough. Gives the last one, or 0."""
+        entries, cutoff, last = self._entries, time.monotonic() - age_seconds, 0
+        while entries and entries[0].position <= through and entries[0].monotonic <= cutoff:
+            last, weight, _ = entries.popleft()
+            self.weight -= weight
+        return last

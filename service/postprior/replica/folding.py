@@ -1,0 +1,72 @@
+"""Folds the log into the stored tables, and trims it."""
+
+from contextlib import suppress
+
+from postprior.replica import tables
+from postprior.replica.lease import lease
+from postprior.replica.replica import Replica
+from postprior.replica.view import Progress
+from postprior.state import RECORD
+from postprior.store.protocol import Change, Stale
+
+TRIM_GRACE_SECONDS = 2.0
+"""How long other replicas have to read an entry before they must reload instead."""
+
+_MIN_FOLD_BYTES = 256 << 10
+_MIN_BUSY_FOLD_BYTES = 8 << 20
+_STORED_BYTES_PER_TOKEN = 10
+
+
+def fold(replica: Replica) -> None:
+    """Bring every stored shard up to this replica's place, a few shards at a time."""
+    store = replica.store
+    for group in tables.shard_groups():
+        keys = [tables.fold_key(shard) for shard in group]
+        stored = store.read(keys)[1]
+        with replica.frozen:
+            view = replica.view
+            behind = [
+                shard
+                for shard, row in zip(group, stored, strict=True)
+                if Progress.unpack(row).link < view.progress.link
+            ]
+            rows = tables.shard_rows(view.counts, behind, view.progress)
+        expect = {**dict(zip(keys, stored, strict=True)), RECORD: view.state.rows[RECORD]}
+        if rows:
+            with suppress(Stale):
+                store.commit(Change(view.progress.link, expect, rows))
+
+
+def trim(replica: Replica, grace_seconds: float = TRIM_GRACE_SECONDS) -> None:
+    """Drop the entries that every shard holds."""
+    # The record is taken first: a repair that sets a shard back changes it, and voids this trim.
+    record = replica.view.state.rows[RECORD] or b""
+    folded = tables.folded_through(replica.store)
+    with replica.frozen:
+        through = replica.backlog.release(folded, grace_seconds)
+    if through:
+        replica.store.trim(through, (RECORD, record))
+
+
+def fold_if_due(replica: Replica, *, quiet: bool) -> bool:
+    """Fold and trim once the log is worth it, and say whether it was.
+
+    A fold rewrites every shard, so it waits until the log is a set share of their size. Its cost
+    for each message then stays flat as the vocabulary grows.
+    """
+    size = replica.view.counts.tokens * _STORED_BYTES_PER_TOKEN
+    due = max(size // 16, _MIN_FOLD_BYTES) if quiet else max(size, _MIN_BUSY_FOLD_BYTES)
+    if replica.backlog.weight < due:
+        return False
+    folded = tables.folded_through(replica.store)
+    with replica.frozen:
+        unfolded = replica.backlog.weight_after(folded)
+    try:
+        if unfolded >= due:
+            with lease(replica.store, "fold") as granted:
+                if granted:
+                    fold(replica)
+    finally:
+        # Also when a full Redis refuses the fold: trimming is what frees memory.
+        trim(replica)
+    return True

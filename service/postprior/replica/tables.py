@@ -1,0 +1,105 @@
+"""The frequency tables in the store: packed shards, each at its own place in the log."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from postprior.errors import StoreDamaged, StoreEmptied
+from postprior.ledger.update import FOLLOWED, Update
+from postprior.replica.view import Progress, State, View
+from postprior.state import RECORD
+from postprior.store.protocol import Gap, Key, Space, Store
+from postprior_model.counts import SHARDS, Counts, Delta
+
+_GROUP = 16
+_LOAD_TRIES = 5
+_REPAIR = "run `postprior verify --repair`"
+
+
+class Loaded(NamedTuple):
+    view: View
+    unfolded: list[tuple[int, int]]
+    """The position and size of each entry that some shard lacks."""
+
+
+def shard_groups() -> Iterator[range]:
+    """All shards, in runs small enough for one command."""
+    return (range(start, min(start + _GROUP, SHARDS)) for start in range(0, SHARDS, _GROUP))
+
+
+def shard_key(shard: int) -> Key:
+    return Space.SHARDS, b"%d" % shard
+
+
+def fold_key(shard: int) -> Key:
+    """The row of the shard's `Progress`."""
+    return Space.FOLDS, b"%d" % shard
+
+
+def shard_rows(counts: Counts, shards: Iterable[int], progress: Progress) -> dict[Key, bytes]:
+    rows = {}
+    for shard in shards:
+        rows[shard_key(shard)] = counts.shard(shard).pack()
+        rows[fold_key(shard)] = progress.pack()
+    return rows
+
+
+def folded_through(store: Store) -> int:
+    """The last position that every shard holds."""
+    rows = store.read([fold_key(shard) for shard in range(SHARDS)])[1]
+    return min(Progress.unpack(row).link.position for row in set(rows))
+
+
+def load(store: Store) -> Loaded:
+    """Read the shards and replay what each lacks, while writes and folds go on."""
+    for _ in range(_LOAD_TRIES):
+        try:
+            return _load(store)
+        except Gap:
+            continue
+        except (ValueError, TypeError) as error:
+            raise StoreDamaged(f"the stored tables cannot be read; {_REPAIR}") from error
+    raise StoreDamaged(f"the log does not continue the stored tables; {_REPAIR}")
+
+
+def _load(store: Store) -> Loaded:
+    state_link, rows = store.read(FOLLOWED)
+    if rows[0] is None:
+        raise StoreEmptied("the store holds no model")
+    state = State.of(dict(zip(FOLLOWED, rows, strict=True)))
+
+    folds, deltas = [], []
+    for group in shard_groups():
+        rows = store.read([key(shard) for shard in group for key in (fold_key, shard_key)])[1]
+        for fold, shard in zip(rows[::2], rows[1::2], strict=True):
+            folds.append(Progress.unpack(fold))
+            if fold or shard:
+                deltas.append(Delta.unpack(shard or b""))
+
+    progress = min(folds, key=lambda fold: fold.link)
+    # Each piece was read at its own moment. They fit only if one log runs through all of them.
+    ahead = {state_link, *(fold.link for fold in folds)} - {progress.link}
+    unfolded = []
+    head, entries = store.follow(progress.link)
+    while entries:
+        page = []
+        for link, payload in entries:
+            update = Update.unpack(payload)
+            if link.position > state_link.position:
+                if RECORD in update.state:
+                    raise Gap
+                state = state.after(update)
+            page.append(
+                update.delta.within(_lacking(folds, link.position)) if ahead else update.delta
+            )
+            progress = progress.after(link, update)
+            ahead.discard(link)
+            unfolded.append((link.position, len(payload)))
+        deltas.append(Delta.sum(page))
+        entries = store.follow(progress.link)[1] if progress.link < head else []
+    if ahead:
+        raise Gap
+    return Loaded(View(progress, state, Counts.of(deltas)), unfolded)
+
+
+def _lacking(folds: list[Progress], position: int) -> list[int]:
+    return [shard for shard, fold in enumerate(folds) if fold.link.position < position]

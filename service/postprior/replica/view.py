@@ -1,0 +1,89 @@
+"""The model at one place in the log."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple, Self
+
+import msgpack
+
+from postprior.ledger.update import Update
+from postprior.state import PRIOR, RECORD, SCORING, ModelRecord, ModelSettings, Priors, Scoring
+from postprior.store.protocol import ORIGIN, Key, Link
+from postprior_model.counts import Counts
+from postprior_model.model import Model
+from postprior_model.tokens import Tokenizer
+
+_tokenizer = cache(Tokenizer)
+
+
+class Progress(NamedTuple):
+    """A place in the log, and the running totals there. Each shard is stored with one."""
+
+    link: Link = ORIGIN
+    version: int = 0
+    """The position of the last entry that could move a score."""
+    changes: int = 0
+    fed_at: float | None = None
+
+    def after(self, link: Link, update: Update) -> "Progress":
+        return Progress(
+            link,
+            link.position if update.moves_version else self.version,
+            self.changes + update.changes,
+            update.fed_at or self.fed_at,
+        )
+
+    def pack(self) -> bytes:
+        return msgpack.packb(self)
+
+    @classmethod
+    def unpack(cls, data: bytes | None) -> Self:
+        if data is None:
+            return cls()
+        link, *totals = msgpack.unpackb(data)
+        return cls(Link(*link), *totals)
+
+
+@dataclass(frozen=True)
+class State:
+    """The followed rows, as stored and as read."""
+
+    rows: Mapping[Key, bytes | None]
+    record: ModelRecord
+    scoring: Scoring
+    priors: Priors
+
+    @classmethod
+    def of(cls, rows: Mapping[Key, bytes | None]) -> Self:
+        record = ModelRecord.unpack(rows[RECORD])  # First: it refuses a later format by name.
+        return cls(rows, record, Scoring.unpack(rows[SCORING]), Priors.unpack(rows[PRIOR]))
+
+    def after(self, update: Update) -> "State":
+        return State.of({**self.rows, **update.state}) if update.state else self
+
+
+@dataclass(frozen=True)
+class View:
+    progress: Progress
+    state: State
+    counts: Counts
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self.state.scoring.settings
+
+    @cached_property
+    def model(self) -> Model:
+        state = self.state
+        return Model(
+            _tokenizer(state.record.options),
+            self.counts,
+            state.scoring.settings,
+            state.scoring.calibration,
+            state.priors.current.spam,
+        )
+
+    def with_settings(self, settings: ModelSettings) -> "View":
+        """The same counts, read under other settings and their default calibration."""
+        return replace(self, state=replace(self.state, scoring=Scoring.unfitted(settings)))
