@@ -26,7 +26,7 @@ def read_json_lines(
     stream: Stream, given: Label | None, options: SourceOptions, *, labelled: bool
 ) -> Iterator[Item | Skip]:
     """Every line that is not blank, as an item or a skip."""
-    encoding = options.encoding or stream.encoding()
+    encoding = options.encoding or stream.encoding(announce=True)
     first = next(filter(None, map(str.strip, stream.head_lines(encoding))), "")
     if first.startswith("[") or first == "{":
         raise SourceError(

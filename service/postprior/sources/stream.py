@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import re
 import sys
 import zlib
@@ -16,6 +17,7 @@ from postprior.sources.item import MAX_BYTES, SourceError
 STDIN = "-"
 HEAD_BYTES = 2**20
 
+_log = logging.getLogger(__name__)
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -42,12 +44,15 @@ class Stream:
         """Every line, with `\\n` for any line end. See `is_undecoded` for bad bytes."""
         return _lines(self.file, encoding, self.name, cut=False)
 
-    def encoding(self) -> str:
-        """The encoding that a browser would find in `head`."""
+    def encoding(self, *, announce: bool = False) -> str:
+        """The encoding that a browser would find in `head`. A legacy one is only a guess."""
         from w3lib.encoding import html_to_unicode
 
         # A <meta charset> in some row speaks of that mail, not of the file.
-        return html_to_unicode(None, self.head.replace(b"<", b" "))[0]
+        found = html_to_unicode(None, self.head.replace(b"<", b" "))[0]
+        if announce and not found.startswith("utf"):
+            _log.warning("%s: not UTF-8, so read as %s; --encoding names another", self.name, found)
+        return found
 
 
 def is_undecoded(text: str) -> bool:

@@ -20,13 +20,14 @@ _ROW_IN_CELL = re.compile(r"\n(?:spam|ham|[01])\t|\t(?:spam|ham|[01])\n", re.I)
 
 
 def is_table(lines: Sequence[str], options: SourceOptions) -> bool:
-    """Whether a file with no telling name is plainly a table: most rows have a label."""
+    """Whether a file with no telling name is plainly a table, by its labels or its header."""
     for separator in options.separator or _SEPARATORS:
         records = _sample(lines, Dialect(separator))
         labelled = sum(map(has_label, records))
         if labelled > 1 and 2 * labelled > len(records):
             return True
-        if len(records) > 1 and known_names(records[0], options) > 1:
+        header = find_header(records, options)
+        if header and header is not records[-1] and known_names(header, options) > 1:
             return True
     return False
 
@@ -35,7 +36,7 @@ def read_table(
     stream: Stream, given: Label | None, options: SourceOptions, *, labelled: bool
 ) -> Iterator[Item | Skip]:
     """Every row below the header, as an item or a skip. Only empty rows pass in silence."""
-    encoding = options.encoding or stream.encoding()
+    encoding = options.encoding or stream.encoding(announce=True)
     head = stream.head_lines(encoding)
     dialect = _find_dialect(stream, head, options)
     needs_label = labelled and given is None

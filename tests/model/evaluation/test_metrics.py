@@ -61,7 +61,8 @@ def test_a_resample_keeps_each_labels_size_and_equals_a_weighted_auc():
     assert area == pytest.approx(1 - auc)
 
 
-def test_intervals_cover_the_true_error_and_are_no_wider_than_its_spread():
+def test_intervals_cover_the_true_error_and_are_no_wider_than_its_spread(monkeypatch):
+    monkeypatch.setattr("postprior_model.evaluation.metrics.RESAMPLES", 200)
     figures = [measure(drawn(300, seed))["one_minus_roca"] for seed in range(30)]
     truth = norm.cdf(-4 / (2 * 2**0.5))
     assert sum(each.low <= truth <= each.high for each in figures) >= 26

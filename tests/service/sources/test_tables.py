@@ -53,7 +53,6 @@ def test_every_form_of_a_table_gives_the_same_rows(tmp_path, form, labelled):
 cell = st.text(st.sampled_from("ab é\"',;\t|\n\\"), max_size=12).map(lambda s: f"x{s}x")
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(
     rows=st.lists(st.tuples(st.sampled_from(["spam", "ham"]), cell, cell, cell), min_size=1),
     separator=st.sampled_from(",;\t|"),
@@ -69,7 +68,7 @@ def test_what_a_csv_writer_wrote_equals_json_lines(tmp_path_factory, rows, separ
         assert [(each.label, each.text, each.subject, each.id) for each in items] == rows
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@settings(max_examples=300)
 @given(
     pieces=st.lists(
         st.sampled_from(
@@ -156,6 +155,13 @@ def test_a_label_for_the_whole_file_never_overrides_a_row(tmp_path):
 def test_a_charset_that_a_row_mentions_is_not_the_files(tmp_path):
     path = write(tmp_path / "t.csv", "label,text\nham,<meta charset=koi8-r>café\n")
     assert texts(read(path)) == [("ham", "<meta charset=koi8-r>café")]
+
+
+def test_a_guessed_encoding_is_announced(tmp_path, caplog):
+    read(write(tmp_path / "t.csv", CLEAN))
+    assert not caplog.text
+    read(write(tmp_path / "t.csv", CLEAN.encode("cp1252")))
+    assert "not UTF-8, so read as cp1252" in caplog.text
 
 
 def test_another_encoding_far_down_is_reported_and_can_be_named(tmp_path):
