@@ -6,22 +6,26 @@ delivered copy reads like the one that was scored. It is part of the stored form
 
 EVIDENCE_HEADERS: frozenset[str] = frozenset(
     {
+        # Who wrote, and to whom.
         "from",
-        "to",
-        "cc",
         "reply-to",
         "sender",
-        "message-id",
-        "in-reply-to",
         "organization",
+        "to",
+        "cc",
+        # What kind of mail it is.
+        "in-reply-to",
         "list-id",
         "list-unsubscribe",
         "precedence",
+        "auto-submitted",
         "importance",
+        "x-priority",
+        "content-language",
+        # Which program wrote it.
+        "message-id",
         "user-agent",
         "x-mailer",
-        "x-priority",
-        "content-type",
         # Reduced to the hosts that sent the mail, by the reader.
         "received",
     }

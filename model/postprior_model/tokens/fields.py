@@ -2,8 +2,6 @@
 
 from enum import IntEnum
 
-import numpy as np
-
 FIELD_MASK = 15
 """A key's low four bits are its field."""
 
@@ -13,12 +11,10 @@ class Field(IntEnum):
 
     BODY = 0
     PAIRS = 1
+    """Runs of two or more words of the body."""
     SUBJECT = 2
     HEADERS = 3
     STRUCTURE = 4
     LINKS = 5
-
-
-FIELD_WEIGHTS = np.ones(FIELD_MASK + 1)
-"""What each field's damped evidence is multiplied by, indexed by field."""
-FIELD_WEIGHTS.flags.writeable = False
+    ROUTE = 6
+    """The hosts that passed the mail on."""

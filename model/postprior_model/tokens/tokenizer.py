@@ -1,16 +1,15 @@
 """A message's tokens, and the tokenizer that a model's options name."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.message import Message, Signals
-from postprior_model.tokens.fields import Field
+from postprior_model.tokens import descriptions, mail_1, words_1
+from postprior_model.tokens.fields import FIELD_MASK, Field
 from postprior_model.tokens.options import TokenizerOptions
-from postprior_model.tokens.scan import scan
 
 _DEFAULT_OPTIONS = TokenizerOptions()
 
@@ -31,45 +30,29 @@ class Tokenizer:
 
     def __init__(self, options: TokenizerOptions = _DEFAULT_OPTIONS) -> None:
         self.options = options
+        self._grams = (options.ngram_min, options.ngram_max, options.term_counts)
 
     def tokenize(self, message: Message) -> Tokens:
         """The same message gives the same tokens in every process and every release."""
-        found = np.concatenate([keys for _, keys, _ in self._scans(message)])
-        keys, counts = np.unique(found, return_counts=True)
-        counted = counts.astype(np.uint32) if self.options.term_counts else None
-        return Tokens(keys, counted, message.signals)
+        if self.options.tokenizer == "mail-1":
+            keys, counts, _ = mail_1.scan(message, self._grams)
+        else:
+            terms = words_1.count_terms(message, *self._grams[:2])
+            # Two terms can be made to share a key, and then count as one.
+            keys, rows = np.unique(words_1.keys_of_terms(terms), return_inverse=True)
+            counts = np.bincount(rows, list(terms.values())).astype(np.uint32)
+        return Tokens(keys, counts if self.options.term_counts else None, message.signals)
 
     def describe(self, message: Message) -> dict[int, str]:
         """Readable text for each of the message's keys."""
-        return {
-            key: text[start:end]
-            for text, keys, spans in self._scans(message)
-            for key, (start, end) in zip(keys.tolist(), spans.tolist(), strict=True)
-        }
+        if self.options.tokenizer == "mail-1":
+            return descriptions.describe(message, self._grams)
+        terms = words_1.count_terms(message, *self._grams[:2])
+        return dict(zip(words_1.keys_of_terms(terms).tolist(), terms, strict=True))
 
     def keys_of_words(self, words: Iterable[str]) -> NDArray[np.uint64]:
-        """The keys that these words have on their own, in every field of words."""
-        text = " ".join(words)
-        single = Tokenizer(self.options.model_copy(update={"ngram_min": 1, "ngram_max": 1}))
-        return single.tokenize(Message(b"", subject=text, body=text)).keys
-
-    def _scans(
-        self, message: Message
-    ) -> Iterator[tuple[str, NDArray[np.uint64], NDArray[np.int64]]]:
-        low, high = self.options.ngram_min, self.options.ngram_max
-        if self.options.tokenizer == "words-1":
-            words = re.findall(r"\w\w+", f"{message.subject}\n{message.body}".lower())
-            parts = [(" ".join(words), Field.BODY, Field.BODY, len(words))]
-        else:
-            headers = " ".join(f"{name} {value}" for name, value in message.headers)
-            parts = [
-                (message.body, Field.BODY, Field.PAIRS, 1000),
-                (message.subject, Field.SUBJECT, Field.SUBJECT, 100),
-                (headers, Field.HEADERS, Field.HEADERS, 300),
-                (" ".join(message.structure), Field.STRUCTURE, Field.STRUCTURE, 100),
-                (" ".join(message.links), Field.LINKS, Field.LINKS, 100),
-            ]
-        for text, single, pair, most in parts:
-            text = text.lower()
-            codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-            yield text, *scan(codes, int(single), int(pair), low, high, most)
+        """The sorted keys that these words have on their own, in the subject and in the body."""
+        single = Tokenizer(TokenizerOptions(tokenizer=self.options.tokenizer, ngram_max=1))
+        found = [single.tokenize(Message(b"", word, word)).keys for word in words]
+        keys = np.unique(np.concatenate([np.empty(0, np.uint64), *found]))
+        return np.extract(keys & FIELD_MASK != Field.STRUCTURE, keys)

@@ -1,0 +1,90 @@
+"""The distinct tokens of one message as they are found, with a quota for each field."""
+
+from typing import Any
+
+import numpy as np
+
+from postprior_model.tokens.fields import Field
+from postprior_model.tokens.hashing import key_of
+from postprior_model.tokens.inner import inner
+
+QUOTAS = {
+    Field.BODY: 500,
+    Field.PAIRS: 1500,
+    Field.SUBJECT: 128,
+    Field.HEADERS: 128,
+    Field.STRUCTURE: 64,
+    Field.LINKS: 64,
+    Field.ROUTE: 64,
+}
+"""The most distinct tokens of each field. No field can crowd out another."""
+
+(
+    AS_WRITTEN,
+    DIGIT_SHAPE,
+    OPENING,
+    CLOSING,
+    PRESENCE,
+    HOST,
+    HOST_SHAPE,
+    NUMERIC_HOST,
+    MASK,
+    OUTLINE,
+    LONG_WORD,
+    ENCODED,
+    UNREAD,
+) = range(13)
+"""How a token relates to its place in the text. Only explanations use this."""
+
+_ROOM = np.array([QUOTAS[field] for field in Field])
+_CAPACITY = sum(QUOTAS.values())
+_SLOT_BITS = 13
+_SLOTS = 1 << _SLOT_BITS
+_ONE = np.uint64(1)
+
+# One record instead of several arrays: compiled code passes a record as a bare pointer, while
+# each array would cost two atomic reference counts per token.
+BAG = np.dtype(
+    [
+        ("size", np.int64),
+        ("room", np.int64, len(Field)),
+        ("keys", np.uint64, _CAPACITY),
+        ("counts", np.uint32, _CAPACITY),
+        ("origins", np.int32, (_CAPACITY, 3)),
+        ("slots", np.uint16, _SLOTS),
+    ],
+    align=True,
+)
+Bag = Any
+"""A record of type `BAG`."""
+
+
+@inner
+def clear(bag: Bag) -> None:
+    bag.size = 0
+    for field in range(len(_ROOM)):
+        bag.room[field] = _ROOM[field]
+    slots = bag.slots
+    for slot in range(_SLOTS):
+        slots[np.uint64(slot)] = 0
+
+
+@inner
+def add(bag: Bag, field: int, hashed: np.uint64, style: int, start: int, end: int) -> bool:
+    """Count a token. False if it is new and its field is full."""
+    key = key_of(hashed, field)
+    slot = key >> np.uint64(64 - _SLOT_BITS)
+    while bag.slots[slot]:
+        row = bag.slots[slot] - _ONE
+        if bag.keys[row] == key:
+            bag.counts[row] += 1
+            return True
+        slot = (slot + _ONE) & np.uint64(_SLOTS - 1)
+    if not bag.room[field]:
+        return False
+    row = np.uint64(bag.size)
+    bag.keys[row], bag.counts[row] = key, 1
+    bag.origins[row, 0], bag.origins[row, 1], bag.origins[row, 2] = style, start, end
+    bag.slots[slot] = bag.size = row + _ONE
+    bag.room[field] -= 1
+    return True
