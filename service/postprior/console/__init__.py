@@ -1,0 +1,1 @@
+"""The operator's console: static files that speak the HTTP API like any other client."""

@@ -1,0 +1,74 @@
+// Builds elements. A string only ever becomes a text node, so mail cannot become markup.
+
+function filled(element, properties, children) {
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") Object.assign(element.style, value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+/** Replaces the children. Lists are flattened; `false`, `null` and "" are left out. */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+/** `html("p.quiet", {id: "a"}, "text")`; the properties may be left out. */
+export function html(selector, ...rest) {
+  const [tag, ...classes] = selector.split(".");
+  const properties = rest[0]?.constructor === Object ? rest.shift() : {};
+  const element = filled(document.createElement(tag), properties, rest);
+  if (classes.length) element.classList.add(...classes);
+  return element;
+}
+
+export function svg(tag, properties, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
+}
+
+export function card(title, ...children) {
+  return html("section.card", { "aria-label": title }, html("h2", title), children);
+}
+
+export function heading(title, lead) {
+  return html("div.heading", html("h1", { tabindex: -1 }, title), lead && html("p", lead));
+}
+
+/** `kind` is "good", "warning" or "error". */
+export function notice(kind, ...children) {
+  return html(`div.notice.${kind}`, { role: kind === "error" && "alert" }, children);
+}
+
+/** A place for messages that a screen reader announces. */
+export function announcer() {
+  return html("div.announcer", { role: "status", tabindex: -1 });
+}
+
+/** Shows a form until it is submitted (true) or dismissed (false). */
+export function ask(title, action, ...children) {
+  const dialog = html(
+    "dialog",
+    { "aria-label": title },
+    html(
+      "form",
+      { method: "dialog" },
+      html("h2", title),
+      children,
+      html(
+        "div.row.end",
+        html("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+        html("button.primary", { value: "yes" }, action),
+      ),
+    ),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    });
+  });
+}
