@@ -1,6 +1,6 @@
 """How well probabilities hold, and how well the share of spam is estimated, on one corpus.
 
-    python load_tests/prevalence.py CORPUS [--text-only] [--splits 10]
+    python load_tests/prevalence.py CORPUS [--text-only] [--splits 5]
 
 CORPUS is anything that `postprior evaluate` reads, in delivery order. Every draw is seeded. The
 output is Markdown; docs/calibration.md explains it.
@@ -218,7 +218,6 @@ def report_calibration(rows: Sequence[Row], splits: int) -> tuple[list[Trial], l
 
 def training_lines(rows: Sequence[Row], splits: int) -> Iterator[list[str]]:
     ways = {
-        "Shuffled": lambda learned: learned,
         "All spam first": lambda learned: first(learned, len(learned), len(learned)),
         "1% wrong labels": lambda learned: mislabelled(learned, 100),
         "400 spam, 40 ham": lambda learned: first(learned, 400, 40),
@@ -269,7 +268,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpus", help="a TREC index, or a table of labels and texts")
     parser.add_argument("--text-only", action="store_true", help="keep only subject and body")
-    parser.add_argument("--splits", type=int, default=10, help="shuffled splits (default: 10)")
+    parser.add_argument("--splits", type=int, default=5, help="shuffled splits (default: 5)")
     arguments = parser.parse_args()
     if arguments.splits < 1:
         parser.error("--splits must be at least 1")
@@ -283,10 +282,12 @@ def main() -> None:
     print(f"{len(rows):,} messages, {spam_flags(rows).mean():.1%} spam, {arguments.splits} splits")
 
     trials, stretches = report_calibration(rows, arguments.splits)
+    by_share = {f"{share:.0%}": guesses(trials, [share]) for share in SHARES}
+    by_share["all"] = [guess for found in by_share.values() for guess in found]
     table(
         f"Share of spam in {TRAFFIC:,} messages",
         ("Spam", *SUMMARY),
-        ([f"{share:.0%}", *summary(guesses(trials, [share]))] for share in SHARES),
+        ([name, *summary(found)] for name, found in by_share.items()),
     )
     table(
         "By amount of traffic",

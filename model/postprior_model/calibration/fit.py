@@ -16,10 +16,19 @@ from postprior_model.settings import Settings
 PLATT_SAMPLES = 20
 ISOTONIC_SAMPLES = 300
 
+# What fits on mail and on short texts come to, whatever the event model. The plain sum grows with
+# a message's length, so its slopes lean toward those of long mail, which are the cautious ones.
+_DEFAULT_SLOPES = {
+    ("fields", "none"): 0.45,
+    ("fields", "tfidf"): 0.22,
+    ("sum", "none"): 0.03,
+    ("sum", "tfidf"): 0.005,
+}
+
 
 def default_slope(settings: Settings) -> float:
     """The log ratio that one unit of evidence is usually worth under these settings."""
-    return 0.2 if settings.combine == "fields" else 0.03
+    return _DEFAULT_SLOPES[settings.combine, settings.weighting]
 
 
 def default_calibration(settings: Settings) -> Calibration:

@@ -14,8 +14,8 @@ from postprior_model.calibration.curve import Curve
 from postprior_model.calibration.odds import Floats, expit
 
 # Each lean is a Student-t prior: a precision near its centre, and a reach past which it lets go.
-_SLOPE_PRECISION, _SLOPE_REACH = 30.0, 0.5  # of the slope's logarithm
-_OFFSET_PRECISION, _OFFSET_REACH = 15.0, 1.5  # in log-odds
+_SLOPE_PRECISION, _SLOPE_REACH = 60.0, 0.5  # of the slope's logarithm
+_OFFSET_PRECISION, _OFFSET_REACH = 8.0, 1.5  # in log-odds
 # Lone outliers are the model's own mistakes, which the slope has to answer for.
 _OWN_MISTAKES = 2.0
 _MOST_MISLABELLED = 0.15

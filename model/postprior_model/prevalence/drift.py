@@ -18,7 +18,7 @@ from postprior_model.prevalence.adjusted import marked
 # Zones around the boundary: how far each reaches toward the labels' medians, and the share of the
 # traffic that may lie there unexplained. Live mail is always a little less clear-cut than held-out
 # samples, so with enough of it significance alone would warn for ever.
-_ZONES = ((0.15, 0.015), (0.25, 0.025), (0.6, 0.15))
+_ZONES = ((0.15, 0.015), (0.25, 0.025), (0.6, 0.08))
 _STANDARD_ERRORS = 3.0
 
 

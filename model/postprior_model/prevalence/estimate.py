@@ -138,7 +138,7 @@ def _disagreement(
 def _drifted(drift: Drift) -> Caution:
     return Caution(
         "drift",
-        f"{drift.observed:.1%} of the messages score between typical spam and typical ham, where"
+        f"{drift.observed:.1%} of the messages score near the boundary of spam and ham, where"
         f" the known mail would put {drift.expected:.1%}: the mail has changed, not just its share"
         " of spam. Train on recent mail of both labels, and estimate again.",
     )
