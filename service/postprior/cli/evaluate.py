@@ -182,6 +182,13 @@ def _warnings(args: argparse.Namespace, scores: "Scores", skipped: int) -> list[
         warnings.append(
             "The messages are sorted by label, so a replay says little. Add --shuffle or --folds 5."
         )
+    decided = scores.verdict != "unsure"
+    waited = int(decided.argmax()) if decided.any() else len(scores)
+    if not args.folds and waited > args.skip:
+        warnings.append(
+            f"The first {waited:,} verdicts are all unsure, as a new filter's are."
+            " They count as errors unless --skip leaves them out."
+        )
     ham = scores[args.skip :].messages["ham"]
     if ham < 1000:
         rates = "0.1% and 1% false positives mean" if ham < 100 else "0.1% false positives means"

@@ -66,6 +66,11 @@ def test_mail_sorted_by_label_is_warned_of(capsys, tmp_path, table):
     assert not warned(table)
 
 
+def test_counting_the_verdicts_of_a_new_filter_is_warned_of(capsys, table):
+    assert "are all unsure" in evaluate(capsys, table)["warnings"][0]
+    assert "are all unsure" not in str(evaluate(capsys, table, "--skip", 100)["warnings"])
+
+
 def test_a_skipped_row_is_named_and_shows_in_the_status(capsys, tmp_path):
     path = write_table(tmp_path / "mail.tsv", [*TEXTS, ("maybe", "what")])
     assert main(["evaluate", path]) == 1
