@@ -6,7 +6,7 @@ import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from postprior.cli.flags import Commands, flag_of, given_flags, read_flags
+from postprior.cli.flags import Commands, flag_of, read_flags
 from postprior.cli.labelled_rows import add_shared_flags, read_rows, share
 from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     from postprior_model.evaluation.tuning import FOLDS, candidates, tune
 
     start, options = read_flags(args, Settings), read_flags(args, TokenizerOptions)
-    fixed = given_flags(args, Settings)
+    fixed = sorted(start.model_fields_set)
     steps = FOLDS * (len(candidates(start, options, fixed)) + 1)
     read = read_rows(args, options)
     with tqdm(desc="Trying settings", total=steps, leave=False, disable=None) as bar:
