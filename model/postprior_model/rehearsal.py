@@ -28,7 +28,10 @@ Content-Type: text/html
 
 
 def rehearse() -> None:
-    messages = read_mail(_MAIL), read_text("Win a free lunch, 免费午餐", "Prize")
+    messages = (
+        read_mail(_MAIL.replace(b"\n", b"\r\n")),
+        read_text("Win a free lunch, 免费午餐", "Prize"),
+    )
     for name in ("mail-1", "words-1"):
         _live(TokenizerOptions(tokenizer=name, term_counts=True), messages, [Settings()])
     variants = [

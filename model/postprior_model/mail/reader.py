@@ -1,89 +1,70 @@
-"""From raw mail to what a reader would see of it."""
+"""From raw mail or plain text to a `Message`."""
 
-import email
-import html
-import re
-from email.header import decode_header
-from hashlib import blake2b
-
-from w3lib.encoding import html_to_unicode
-
-from postprior_model.mail.evidence_headers import EVIDENCE_HEADERS
+from postprior_model.mail.authentication import read_signals
+from postprior_model.mail.blobs import without_blobs
+from postprior_model.mail.body import join_texts, read_body
+from postprior_model.mail.identity import mail_identity, text_identity
+from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_SOURCE_BYTES
+from postprior_model.mail.lines import normalise_lines
+from postprior_model.mail.mime import Role, Splitter
+from postprior_model.mail.subject import clean_subject
 from postprior_model.message import Message
-
-IDENTITY_VERSION = 1
-
-_UNSEEN = re.compile(r"<!--.*?-->|<(script|style|title)\b.*?</\1\s*>", re.I | re.S)
-_INLINE = re.compile(r"</?(?:a|b|i|u|font|span|em|strong)\b[^<>]*>", re.I)
-_LINK = re.compile(r"""(?:href|src)\s*=\s*["']?([^"'\s>]+)""", re.I)
-_SENDER = re.compile(r"\s*from\s(.*?)(?:\sby\s|;|$)", re.I | re.S)
-_HOST = re.compile(r"(?<![\w@.-])[\w-]+(?:\.[\w-]+)+(?![\w.-]*@)")
-
-
-def _text(data: bytes, charset: str | None) -> str:
-    return html_to_unicode(f"text/plain; charset={charset}", data)[1]
-
-
-def _decoded(value: str) -> str:
-    try:
-        words = decode_header(value)
-    except Exception:
-        return value
-    return "".join(w if isinstance(w, str) else _text(w, charset) for w, charset in words)
-
-
-def _digest(*fields: bytes) -> bytes:
-    return blake2b(b"".join(b"%d:%b" % (len(f), f) for f in fields), digest_size=16).digest()
 
 
 def read_mail(raw: bytes, *, authserv_id: str | None = None) -> Message:
-    """Read one mail."""
-    raw = raw.replace(b"\r\n", b"\n")
-    mail = email.message_from_bytes(raw)
-    headers, texts, links, structure = [], [], [], []
-    for name, value in mail.items():
-        name = name.lower()
-        if name in EVIDENCE_HEADERS:
-            value = _decoded(value)
-            if name == "received":
-                sender = _SENDER.match(value)
-                value = " ".join(_HOST.findall(sender[1])) if sender else ""
-            if value:
-                headers.append((name, value))
-    for part in mail.walk():
-        structure.append("type:" + part.get_content_type())
-        if charset := part.get_content_charset():
-            structure.append("charset:" + charset)
-        if encoding := part.get("content-transfer-encoding"):
-            structure.append("encoding:" + str(encoding).strip().lower())
-        if filename := part.get_filename():
-            structure.append("attachment:" + filename)
-        payload = part.get_payload(decode=True)
-        if part.get_content_maintype() in ("text", "multipart") and isinstance(payload, bytes):
-            text = _text(payload, charset)
-            if part.get_content_subtype() == "html":
-                links += _LINK.findall(text)
-                text = _INLINE.sub("", _UNSEEN.sub("", text))
-                text = html.unescape(re.sub(r"<[^<>]*>", " ", text))
-            texts.append(text)
-    subject = _decoded(mail.get("subject", ""))
-    named = [str(mail.get(name, "")) for name in ("message-id", "from", "date")] + [subject]
-    identity = _digest(
-        *(field.encode("utf-8", "replace") for field in named), raw.partition(b"\n\n")[2].rstrip()
-    )
+    """What a reader would see of `raw`. Any bytes are a message: this never raises.
+
+    With `authserv_id`, the signals are the SPF, DKIM and DMARC results that this host recorded.
+    """
+    raw = normalise_lines(bytes(raw))
+    mail = Splitter()
+    headers = mail.add_mail(raw, 0, len(raw), 0, Role.SHOWN)
+    facts = mail.facts
+    # Raw 8-bit headers name no charset; they are written in that of the text.
+    charset = mail.texts[0].content.charset if mail.texts else ""
+    subject = clean_subject(headers.subject(charset), facts)
+    texts, links = read_body(mail.texts, facts)
+    for forwarded in mail.forwarded:
+        texts.append(clean_subject(forwarded.subject(charset), facts))
+    body = join_texts(texts, facts)
     return Message(
-        identity, subject, "\n".join(texts), tuple(headers), tuple(links), tuple(structure)
+        mail_identity(headers.origin(), subject, raw[headers.body_start :]),
+        subject,
+        body,
+        headers.evidence(charset),
+        links,
+        tuple(dict.fromkeys(facts)),
+        read_signals(headers.authentication_results(), authserv_id) if authserv_id else {},
     )
 
 
 def read_text(text: str, subject: str = "", id: str = "") -> Message:
-    """Read one plain text."""
-    fields = (field.encode("utf-8", "surrogatepass") for field in (subject, text, id))
-    return Message(_digest(*fields), subject, text)
+    """A message that is not mail, such as a comment or an SMS. This never raises.
+
+    Equal texts are one message unless their `id` or `subject` differs.
+    """
+    facts: list[str] = []
+    data = text.encode("utf-8", "surrogatepass")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n")
+    if len(data) > MAX_SOURCE_BYTES:
+        facts.append("limit:text")
+    body = join_texts([without_blobs(bytearray(data[:MAX_SOURCE_BYTES]), facts)], facts)
+    overflow = subject[MAX_FIELD_BYTES:]
+    if subject:
+        subject = subject[:MAX_FIELD_BYTES].encode("utf-8", "replace").decode()
+        subject = clean_subject(subject, facts)
+    identity = text_identity(subject + overflow, data, id)
+    return Message(identity, subject, body, structure=tuple(dict.fromkeys(facts)))
 
 
 def unwrap_report(raw: bytes) -> list[bytes]:
-    """The messages attached to a report."""
-    parts = email.message_from_bytes(raw).walk()
-    attached = [p.get_payload(0) for p in parts if p.get_content_type() == "message/rfc822"]
-    return [bytes(mail) for mail in attached if isinstance(mail, email.message.Message)]
+    """The messages that `raw` carries as attachments or as an ARF report (RFC 5965), in order.
+
+    Each has the identity of its original. A message within one of them stays inside it.
+    """
+    raw = normalise_lines(bytes(raw))
+    report = Splitter()
+    report.add_mail(raw, 0, len(raw), 0, Role.SHOWN)
+    messages = (part.decoded(len(raw)) for part in report.messages)
+    return [message for message in messages if message and not message.isspace()]

@@ -1,0 +1,62 @@
+"""Joins the text parts of a mail into the one text that a reader would see."""
+
+import re
+from operator import attrgetter
+
+from postprior_model.mail.blobs import without_blobs
+from postprior_model.mail.charsets import to_utf8
+from postprior_model.mail.html.render import render_html
+from postprior_model.mail.limits import MAX_LINKS, MAX_SOURCE_BYTES, MAX_TEXT_CHARS, fair_share
+from postprior_model.mail.mime import Part, Role
+
+_MIN_ALTERNATIVE_CHARS = 400
+_PADDING = re.compile(r"\s\s+")
+
+
+def read_body(parts: list[Part], facts: list[str]) -> tuple[list[str], tuple[str, ...]]:
+    """The texts of `parts`, the most prominent first, and their distinct links."""
+    share = MAX_SOURCE_BYTES
+    if len(parts) > 1:
+        parts = sorted(parts, key=attrgetter("role"))
+        share = fair_share([part.end - part.start for part in parts], MAX_SOURCE_BYTES)
+    texts: list[str] = []
+    alternatives: list[str] = []
+    links: list[str] = []
+    for part in parts:
+        if part.end - part.start > share:
+            facts.append("limit:text")
+        data = to_utf8(part.decoded(share), part.content.charset)
+        if part.is_html:
+            data = render_html(data, links, facts)
+        (alternatives if part.role is Role.ALTERNATIVE else texts).append(
+            without_blobs(data, facts)
+        )
+    if alternatives:
+        # An honest alternative repeats what is shown. A decoy must not outweigh it.
+        allowance = max(_MIN_ALTERNATIVE_CHARS, sum(map(len, texts)))
+        texts.append(_whole_words("\n".join(alternatives).lstrip(), allowance))
+    if not links:
+        return texts, ()
+    distinct = tuple(dict.fromkeys(links))
+    if len(distinct) > MAX_LINKS:
+        facts.append("limit:links")
+    return texts, distinct[:MAX_LINKS]
+
+
+def join_texts(texts: list[str], facts: list[str]) -> str:
+    """One text within the limit, in which each of `texts` has its share."""
+    body = "\n".join(texts)
+    if len(body) <= MAX_TEXT_CHARS:
+        return body
+    texts = [_PADDING.sub(" ", text) for text in texts]
+    share = fair_share([len(text) for text in texts], MAX_TEXT_CHARS - len(texts))
+    if any(len(text) > share for text in texts):
+        facts.append("limit:text")
+    return "\n".join(_whole_words(text, share) for text in texts)
+
+
+def _whole_words(text: str, max_chars: int) -> str:
+    if len(text) <= max_chars:
+        return text
+    space = text.rfind(" ", max(0, max_chars - 40), max_chars + 1)
+    return text[: space if space > 0 else max_chars]

@@ -1,0 +1,155 @@
+"""How the scanners are compiled, and the memory that they may touch.
+
+A scanner reaches memory only through a view, which checks every index: a read outside it gives 0
+and a write outside it is dropped, so hostile mail cannot get past a buffer. Numba's own checked
+arrays take several times the instructions. With `NUMBA_DISABLE_JIT=1` all of this is plain Python
+and such an index raises instead, which is how the fuzzer finds one.
+"""
+
+# Numba's extension points have no types.
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators, allow-subclassing-any
+
+import operator
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar, cast
+
+from numba import extending, njit, types
+from numba.core import cgutils
+from numba.core.typing import templates
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+class View(Protocol):
+    """Bytes or 64-bit numbers. Indexes count from the front only."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> int: ...
+    def __setitem__(self, index: int, value: int, /) -> None: ...
+
+
+# Scanners allocate nothing, so they need none of the reference counting of numba's runtime.
+def kernel(function: _F) -> _F:
+    """Compile a scanner that Python calls."""
+    return cast(_F, njit(cache=True, _nrt=False)(function))
+
+
+def step(function: _F) -> _F:
+    """Compile a function into the scanners that call it."""
+    return cast(_F, extending.register_jitable(_nrt=False)(function))
+
+
+def view(buffer: Any) -> View:
+    """A view of `bytes`, a `bytearray` or a flat array."""
+    return cast(View, buffer)
+
+
+def find(data: View, byte: int, start: int, end: int) -> int:
+    """The first place of `byte` in `data[start:end]`, or else `end`."""
+    found = cast(bytes, data).find(byte, start, end)
+    return end if found < 0 else found
+
+
+def copy(data: View, start: int, end: int, out: View, written: int) -> int:
+    """Append `data[start:end]` to `out[:written]`, and give the new length. They may overlap."""
+    memoryview(cast(bytearray, out))[written : written + end - start] = cast(bytes, data)[start:end]
+    return written + end - start
+
+
+# The rest tells numba how to compile those three functions and the use of a view.
+
+
+class _ViewType(types.Type):
+    def __init__(self, dtype):
+        self.dtype = dtype
+        super().__init__(f"view({dtype})")
+
+
+@extending.register_model(_ViewType)
+class _ViewModel(extending.models.StructModel):
+    def __init__(self, manager, kind):
+        super().__init__(
+            manager, kind, [("data", types.CPointer(kind.dtype)), ("size", types.intp)]
+        )
+
+
+extending.type_callable(view)(lambda _: lambda buffer: _ViewType(buffer.dtype))
+extending.type_callable(find)(lambda _: lambda data, byte, start, end: types.intp)
+extending.type_callable(copy)(lambda _: lambda data, start, end, out, written: types.intp)
+
+
+@templates.infer_global(len)
+@templates.infer_global(operator.getitem)
+@templates.infer_global(operator.setitem)
+class _Access(templates.AbstractTemplate):
+    def generic(self, arguments, _keywords):
+        if isinstance(arguments[0], _ViewType):
+            result = types.none if len(arguments) == 3 else types.intp
+            return result(arguments[0], *[types.intp] * (len(arguments) - 1))
+        return None
+
+
+@extending.lower_builtin(view, types.Buffer)
+def _view(context, builder, signature, arguments):
+    buffer = context.make_array(signature.args[0])(context, builder, arguments[0])
+    kind = context.get_value_type(signature.return_type)
+    return cgutils.make_anonymous_struct(builder, [buffer.data, buffer.nitems], kind)
+
+
+@extending.lower_builtin(len, _ViewType)
+def _len(_context, builder, _signature, arguments):
+    return builder.extract_value(arguments[0], 1)
+
+
+@extending.lower_builtin(operator.getitem, _ViewType, types.intp)
+def _getitem(context, builder, signature, arguments):
+    (data, size), index = cgutils.unpack_tuple(builder, arguments[0], 2), arguments[1]
+    result = cgutils.alloca_once_value(builder, index.type(0))
+    with builder.if_then(builder.icmp_unsigned("<", index, size), likely=True):
+        item = builder.load(builder.gep(data, [index]))
+        builder.store(context.cast(builder, item, signature.args[0].dtype, types.intp), result)
+    return builder.load(result)
+
+
+@extending.lower_builtin(operator.setitem, _ViewType, types.intp, types.intp)
+def _setitem(context, builder, signature, arguments):
+    (data, size), index = cgutils.unpack_tuple(builder, arguments[0], 2), arguments[1]
+    with builder.if_then(builder.icmp_unsigned("<", index, size), likely=True):
+        item = context.cast(builder, arguments[2], types.intp, signature.args[0].dtype)
+        builder.store(item, builder.gep(data, [index]))
+    return context.get_dummy_value()
+
+
+def _stretch(builder, of_view, start, count):
+    """The address of `count` bytes from `start`, and whether all of them lie within the view."""
+    data, size = cgutils.unpack_tuple(builder, of_view, 2)
+    starts_within = builder.icmp_unsigned("<=", start, size)
+    ends_within = builder.icmp_unsigned("<=", count, builder.sub(size, start))
+    return builder.gep(data, [start]), builder.and_(starts_within, ends_within)
+
+
+@extending.lower_builtin(find, _ViewType, types.Integer, types.Integer, types.Integer)
+def _find(context, builder, _signature, arguments):
+    data, byte, start, end = arguments
+    count = builder.sub(end, start)
+    address, is_within = _stretch(builder, data, start, count)
+    result = cgutils.alloca_once_value(builder, end)
+    with builder.if_then(is_within, likely=True):
+        kind = cgutils.ir.FunctionType(address.type, [address.type, cgutils.int32_t, count.type])
+        memchr = cgutils.get_or_insert_function(builder.module, kind, "memchr")
+        found = builder.call(memchr, [address, builder.trunc(byte, cgutils.int32_t), count])
+        offset = builder.sub(builder.ptrtoint(found, end.type), builder.ptrtoint(address, end.type))
+        place = builder.select(cgutils.is_null(builder, found), end, builder.add(start, offset))
+        builder.store(place, result)
+    return builder.load(result)
+
+
+@extending.lower_builtin(copy, _ViewType, types.Integer, types.Integer, _ViewType, types.Integer)
+def _copy(_context, builder, _signature, arguments):
+    data, start, end, out, written = arguments
+    count = builder.sub(end, start)
+    source, can_read = _stretch(builder, data, start, count)
+    target, can_write = _stretch(builder, out, written, count)
+    with builder.if_then(builder.and_(can_read, can_write), likely=True):
+        cgutils.raw_memmove(builder, target, source, count, 1)
+    return builder.add(written, count)

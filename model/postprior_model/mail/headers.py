@@ -1,0 +1,191 @@
+"""Finds the headers that matter in a mail or a part, and where its body starts.
+
+The whole header block is scanned and each name has its own allowance, so no amount of padding
+pushes a real header out.
+"""
+
+from itertools import compress
+
+from postprior_model.mail.compiled import View, copy, find, kernel, step, view
+from postprior_model.mail.encodings import decode_header, is_plain
+from postprior_model.mail.evidence_headers import EVIDENCE_HEADERS
+from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_HOPS, MAX_REPEATS
+from postprior_model.mail.received import copy_sending_hosts
+from postprior_model.mail.scanning import (
+    COLON,
+    DASH,
+    FOLD,
+    LF,
+    SPACE,
+    TAB,
+    Table,
+    byte_set,
+    extend_key,
+    key_of,
+    look_up,
+    name_table,
+    peek,
+    phrase,
+    skip_space,
+    starts_with,
+    trim_space,
+)
+
+_NEEDED = (
+    *("content-type", "content-transfer-encoding", "content-disposition"),
+    *("message-id", "from", "date", "subject", "authentication-results"),
+)
+_TYPE, _ENCODING, _DISPOSITION, _MESSAGE_ID, _FROM, _DATE, _SUBJECT, _RESULTS = range(1, 9)
+# A wanted header goes by its number: its place in this list.
+_WANTED = ["", *_NEEDED, *sorted(EVIDENCE_HEADERS.difference(_NEEDED))]
+_NUMBERS_BY_KEY = name_table({name: number for number, name in enumerate(_WANTED)})
+_EVIDENCE = [name if name in EVIDENCE_HEADERS else "" for name in _WANTED]
+
+_MAX_KEPT = len(_WANTED) * MAX_REPEATS + 2 * MAX_HOPS
+_MAX_KEPT_BYTES = _MAX_KEPT * (MAX_FIELD_BYTES + 2)
+_LISTED, _VALUES = len(_WANTED), len(_WANTED) + _MAX_KEPT
+
+_NAME_BYTES = byte_set(bytes(range(33, 127)).replace(b":", b""))
+_RECEIVED = key_of("received")
+_FAMILIAR = name_table({"mime-version return-path delivered-to status to cc received": 1})
+_EXTENSION, _CONTENT, _MBOX = phrase("x-"), phrase("content-"), phrase("From ")
+_BYTE_ORDER_MARK = phrase("\ufeff")
+
+_IS_MAIL, _STRAY_LINE, _LONG_FIELD, _REPEATED = 1, 2, 4, 8
+_FACTS = {_STRAY_LINE: "defect:header", _LONG_FIELD: "limit:field", _REPEATED: "limit:headers"}
+
+
+class Headers:
+    """The wanted headers of one block. Values are unfolded, and a character is still a byte."""
+
+    __slots__ = ("_is_plain", "_numbers", "_values", "body_start", "is_mail")
+
+    def __init__(self, raw: bytes, start: int, end: int, facts: list[str]) -> None:
+        """Read the front of `raw[start:end]`, whose lines end in LF."""
+        # One buffer holds a count for each name, then the headers' numbers, then their values.
+        size = end - start
+        out = bytearray(_VALUES + 2 + (size if size < _MAX_KEPT_BYTES else _MAX_KEPT_BYTES))
+        self.body_start, listed, written, flags = _scan(
+            raw, start, end, _NUMBERS_BY_KEY, out, _LISTED, _VALUES
+        )
+        self.is_mail = flags & _IS_MAIL
+        """Whether any header is one that mail has: `Warning: ...` may as well open a text."""
+        if flags > _IS_MAIL:
+            facts += [fact for flag, fact in _FACTS.items() if flags & flag]
+        values = out[_VALUES:written].decode("latin-1")
+        self._numbers, self._values = out[_LISTED:listed], values.split("\n")
+        self._is_plain = is_plain(values)
+
+    # Each value ends in LF, so the last item is empty: `find` gives -1, and that, for no header.
+    def content(self) -> tuple[str, str, str]:
+        """The first Content-Type, Content-Transfer-Encoding and Content-Disposition."""
+        values, place = self._values, self._numbers.find
+        return values[place(_TYPE)], values[place(_ENCODING)], values[place(_DISPOSITION)]
+
+    def origin(self) -> tuple[str, str, str]:
+        """The first Message-ID, From and Date."""
+        values, place = self._values, self._numbers.find
+        return values[place(_MESSAGE_ID)], values[place(_FROM)], values[place(_DATE)]
+
+    def subject(self, charset: str) -> str:
+        """The first Subject, decoded. Raw 8-bit text is taken to be in `charset`."""
+        value = self._values[self._numbers.find(_SUBJECT)]
+        return value if self._is_plain else decode_header(value, charset)
+
+    def authentication_results(self) -> list[str]:
+        """From the top down."""
+        return list(compress(self._values, (number == _RESULTS for number in self._numbers)))
+
+    def evidence(self, charset: str) -> tuple[tuple[str, str], ...]:
+        """The headers on the allow-list, decoded like the subject."""
+        names, values = self._numbers, self._values
+        if not self._is_plain:
+            values = [decode_header(value, charset) for value in values]
+        return tuple([(name, values[at]) for at, n in enumerate(names) if (name := _EVIDENCE[n])])
+
+
+@kernel
+def _scan(
+    mail: bytes, at: int, end: int, numbers: Table, buffer: bytearray, listed: int, written: int
+) -> tuple[int, int, int, int]:
+    """Write each wanted header's number from `listed` on, and its value from `written` on.
+
+    A line that is no header starts the body, unless a familiar header follows it in the block.
+    """
+    raw, out = view(mail), view(buffer)
+    flags, stray = 0, -1
+    while at < end and raw[at] != LF:
+        if raw[at] > 0x7F and starts_with(raw, at, end, _BYTE_ORDER_MARK):
+            at += 3
+        key, value = _name(raw, at, end)
+        line_end = find(raw, LF, at, end)
+        if value < 0:
+            if stray < 0:
+                stray = at
+            if raw[at] == DASH and peek(raw, at + 1, end) == DASH:
+                break  # a boundary: the headers after it belong to a part
+            at = line_end + 1
+            continue
+        while line_end + 1 < end and (raw[line_end + 1] == SPACE or raw[line_end + 1] == TAB):
+            line_end = find(raw, LF, line_end + 1, end)
+        number = look_up(numbers, key)
+        if (stray >= 0 or not flags) and (number or _is_familiar(raw, at, value, key)):
+            is_defect = stray >= 0 and not starts_with(raw, stray, end, _MBOX)
+            flags, stray = flags | _IS_MAIL | _STRAY_LINE * is_defect, -1
+        at = line_end + 1
+        if not number:
+            continue
+        if out[number] == (MAX_HOPS if key == _RECEIVED or number == _RESULTS else MAX_REPEATS):
+            flags |= _REPEATED
+            continue
+        before, value = written, skip_space(raw, value, line_end)
+        if key == _RECEIVED:
+            line_end = min(line_end, value + MAX_FIELD_BYTES)
+            written = copy_sending_hosts(raw, value, line_end, out, written)
+        else:
+            written, is_whole = _copy_unfolded(raw, value, line_end, out, written)
+            flags |= 0 if is_whole else _LONG_FIELD
+        if written > before or key != _RECEIVED:
+            out[number] += 1
+            out[listed], out[written] = number, LF
+            listed, written = listed + 1, written + 1
+    return stray if stray >= 0 else min(at + 1, end), listed, written, flags
+
+
+@step
+def _name(raw: View, start: int, end: int) -> tuple[int, int]:
+    """The key of the name, and the start of the value: -1 if the line is no header."""
+    key, at = 0, start
+    while at < end and _NAME_BYTES[raw[at]]:
+        key = extend_key(key, raw[at] | FOLD)
+        at += 1
+    has_name = at > start and raw[start] != DASH
+    while at < end and (raw[at] == SPACE or raw[at] == TAB):
+        at += 1
+    return key, at + 1 if has_name and peek(raw, at, end) == COLON else -1
+
+
+@step
+def _is_familiar(raw: View, start: int, end: int, key: int) -> bool:
+    return (
+        look_up(_FAMILIAR, key) != 0
+        or starts_with(raw, start, end, _EXTENSION)
+        or starts_with(raw, start, end, _CONTENT)
+    )
+
+
+@step
+def _copy_unfolded(raw: View, at: int, end: int, out: View, written: int) -> tuple[int, bool]:
+    """Gives the new length of `out`, and whether the whole value fitted."""
+    limit = written + MAX_FIELD_BYTES
+    while at < end:
+        line_end = find(raw, LF, at, end)
+        stop = trim_space(raw, at, line_end)
+        if written + stop - at > limit:
+            return copy(raw, at, at + max(0, limit - written), out, written), False
+        written = copy(raw, at, stop, out, written)
+        at = skip_space(raw, line_end, end)
+        if at < end:
+            out[written] = SPACE
+            written += 1
+    return written, True

@@ -1,0 +1,1 @@
+"""What a mail client shows of HTML."""

@@ -1,0 +1,139 @@
+"""Lengths and colours, as CSS and HTML attributes write them."""
+
+from postprior_model.mail.compiled import View, find, step
+from postprior_model.mail.scanning import (
+    CLOSE_PAREN,
+    DASH,
+    DOT,
+    HASH,
+    OPEN_PAREN,
+    PERCENT,
+    PLUS,
+    ZERO,
+    hex_value,
+    is_digit,
+    is_letter,
+    key_at,
+    look_up,
+    name_table,
+    peek,
+    phrase,
+    starts_with,
+)
+
+# A colour is RGB | 0xrrggbb, or one of these. An unknown colour hides nothing.
+UNKNOWN, INHERIT, TRANSPARENT, RGB = 2, 3, 4, 1 << 24
+WHITE = RGB | 0xFFFFFF
+FAINT = 0.05  # the opacity up to which nothing can be read
+
+# HTML's own sixteen, and the names that pass for white.
+_NAMED_RGB = {
+    "black": 0x000000, "silver": 0xC0C0C0, "gray grey": 0x808080, "white": 0xFFFFFF,
+    "maroon": 0x800000, "red": 0xFF0000, "purple": 0x800080, "fuchsia magenta": 0xFF00FF,
+    "green": 0x008000, "lime": 0x00FF00, "olive": 0x808000, "yellow": 0xFFFF00,
+    "navy": 0x000080, "blue": 0x0000FF, "teal": 0x008080, "aqua cyan": 0x00FFFF,
+    "snow": 0xFFFAFA, "ivory": 0xFFFFF0, "azure": 0xF0FFFF, "ghostwhite": 0xF8F8FF,
+    "whitesmoke": 0xF5F5F5, "mintcream": 0xF5FFFA, "floralwhite": 0xFFFAF0,
+    "aliceblue": 0xF0F8FF, "honeydew": 0xF0FFF0, "seashell": 0xFFF5EE,
+}  # fmt: skip
+_COLOURS = name_table(
+    {name: RGB | rgb for name, rgb in _NAMED_RGB.items()}
+    | {"transparent": TRANSPARENT, "inherit unset none": INHERIT}
+)
+_RGB_FUNCTION = phrase("rgb")
+_MIN_CONTRAST = 40  # summed over the three channels
+
+# Tenths of a pixel in a unit; relative units are taken at the usual size of text.
+_UNITS = name_table(
+    {"px": 10, "pt": 13, "em rem pc": 160, "ex ch": 80, "mm vw vh": 40, "cm": 380, "in": 960}
+)
+_RELATIVE_UNITS = name_table({"em": 1})
+_HUGE = 1e6
+
+
+@step
+def read_number(css: View, start: int, end: int) -> tuple[float, int]:
+    """The number at `start` and its end, which is `start` if there is none."""
+    sign = peek(css, start, end)
+    at = start + (sign in (DASH, PLUS))
+    number, scale, after = 0.0, 0.0, start
+    while at < end and (is_digit(css[at]) or (css[at] == DOT and scale == 0)):
+        if css[at] == DOT:
+            scale = 1.0
+        elif scale:
+            scale = max(scale / 10, 1 / _HUGE**2)
+            number, after = number + scale * (css[at] - ZERO), at + 1
+        else:
+            number, after = min(number * 10 + (css[at] - ZERO), _HUGE), at + 1
+        at += 1
+    return -number if sign == DASH else number, after
+
+
+@step
+def read_length(css: View, start: int, end: int) -> tuple[float, bool]:
+    """Pixels, and whether they scale with the parent's text. What is no length is huge."""
+    number, at = read_number(css, start, end)
+    if at == start:
+        return _HUGE, False
+    if peek(css, at, end) == PERCENT:
+        return number * 0.16, True
+    unit_end = at
+    while is_letter(peek(css, unit_end, end)):
+        unit_end += 1
+    unit = key_at(css, at, unit_end)
+    tenths = look_up(_UNITS, unit) if unit_end > at else 10
+    if not tenths:
+        return _HUGE, False
+    return number * tenths / 10, look_up(_RELATIVE_UNITS, unit) != 0
+
+
+@step
+def read_colour(css: View, start: int, end: int) -> int:
+    if starts_with(css, start, end, _RGB_FUNCTION):
+        return _rgb_function(css, find(css, OPEN_PAREN, start, end), end)
+    first = start + (peek(css, start, end) == HASH)
+    digits, value = end - first, 0
+    if digits == 6 or (first > start and digits in (3, 4, 8)):
+        at = first
+        while at < end and hex_value(css[at]) >= 0:
+            digit = hex_value(css[at])
+            value = value << 4 | digit if digits > 4 else value << 8 | digit * 17
+            at += 1
+        if at == end and digits in (3, 6):
+            return RGB | value
+        if at == end:
+            return _with_opacity(value >> 8, (value & 0xFF) / 255)
+    return look_up(_COLOURS, key_at(css, start, end)) or UNKNOWN
+
+
+@step
+def _rgb_function(css: View, at: int, end: int) -> int:
+    rgb, opacity, count = 0, 1.0, 0
+    while at < end and css[at] != CLOSE_PAREN and count <= 4:
+        number, after = read_number(css, at, end)
+        if after > at:
+            is_percent = peek(css, after, end) == PERCENT
+            if count < 3:
+                rgb = rgb << 8 | int(min(max(number * 2.55 if is_percent else number, 0.0), 255.0))
+            else:
+                opacity = number / 100 if is_percent else number
+            count += 1
+        at = max(after, at + 1)
+    return _with_opacity(rgb, opacity) if count in (3, 4) and at == end - 1 else UNKNOWN
+
+
+@step
+def _with_opacity(rgb: int, opacity: float) -> int:
+    return TRANSPARENT if opacity <= FAINT else RGB | rgb if opacity >= 1 else UNKNOWN
+
+
+@step
+def blends_in(colour: int, background: int) -> bool:
+    """Whether text of this colour cannot be made out on this background."""
+    if background < RGB or colour < RGB:
+        # Transparent letters may show a background image through them.
+        return colour == TRANSPARENT and background >= RGB
+    contrast = 0
+    for shift in (0, 8, 16):
+        contrast += abs((colour >> shift & 0xFF) - (background >> shift & 0xFF))
+    return contrast < _MIN_CONTRAST

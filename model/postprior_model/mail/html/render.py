@@ -1,0 +1,235 @@
+"""One pass over HTML that keeps the visible text, the alternative text and the links."""
+
+import numpy as np
+
+from postprior_model.mail.compiled import View, copy, find, kernel, step, view
+from postprior_model.mail.html import elements
+from postprior_model.mail.html import style as css
+from postprior_model.mail.html.attributes import Span, next_attribute, read_attributes
+from postprior_model.mail.html.css_values import UNKNOWN
+from postprior_model.mail.html.entities import read_reference, write_utf8
+from postprior_model.mail.html.style_sheet import clear, new_sheet, read_sheet
+from postprior_model.mail.limits import MAX_ALT_BYTES, MAX_LINK_BYTES, MAX_SELECTORS
+from postprior_model.mail.scanning import (
+    AMPERSAND,
+    BANG,
+    COLON,
+    COMMA,
+    DASH,
+    FOLD,
+    GREATER,
+    HASH,
+    LESS,
+    LF,
+    QUESTION,
+    SEMICOLON,
+    SLASH,
+    SPACE,
+    Table,
+    extend_key,
+    is_letter,
+    is_space,
+    peek,
+    phrase,
+    starts_with,
+)
+
+_HIDDEN_TEXT, _TOO_DEEP, _TOO_MANY_RULES, _HAS_SHEET, _LATE_SHEET, _DOCTYPE = 1, 2, 4, 8, 16, 32
+_FACTS = {_HIDDEN_TEXT: "html:hidden", _TOO_DEEP: "limit:elements", _TOO_MANY_RULES: "limit:styles"}
+_COMMENT, _DOCTYPE_TAG = phrase("<!--"), phrase("<!doctype")
+_DATA_LINK, _PART_LINK = phrase("data:"), phrase("cid:")
+
+
+def render_html(html: bytearray, links: list[str], facts: list[str]) -> bytearray:
+    """The text that a reader sees of `html`, both in UTF-8. Adds to `links` and `facts`."""
+    size = len(html)
+    text, targets = bytearray(size + 2), bytearray(size + 1)
+    sheet, style = new_sheet(16 + size // 256), np.empty(css.STYLE_SIZE, np.int64)
+    stack, innermost = elements.new_stack(size), np.empty(elements.TAGS, np.int64)
+
+    def scan(flags: int) -> tuple[int, int, int]:
+        return _render(html.copy(), flags, (sheet, style, stack, innermost), text, targets)
+
+    text_size, targets_size, flags = scan(0)
+    if flags & _TOO_MANY_RULES:
+        sheet = new_sheet(MAX_SELECTORS)
+        text_size, targets_size, flags = scan(0)
+    if flags & _LATE_SHEET:
+        # A style sheet also rules what came before it. This time it is known from the start.
+        text_size, targets_size, flags = scan(_HAS_SHEET)
+    facts += [fact for flag, fact in _FACTS.items() if flags & flag]
+    links += targets[:targets_size].decode("utf-8", "replace").split("\n")[:-1]
+    del text[text_size:]
+    return text
+
+
+@kernel
+def _render(
+    source: bytearray,
+    flags: int,
+    tables: tuple[Table, Table, Table, Table],
+    text_out: bytearray,
+    links_out: bytearray,
+) -> tuple[int, int, int]:
+    """Write the text, and the links a line each. Gives their lengths and the flags."""
+    html, text, links = view(source), view(text_out), view(links_out)
+    sheet, style = view(tables[0]), view(tables[1])
+    stack, innermost = view(tables[2]), view(tables[3])
+    elements.open_page(stack, innermost)
+    size = len(html)
+    at = written = links_written = depth = 0
+    while at < size:
+        following = peek(html, at + 1, size)
+        if html[at] != LESS or not (is_letter(following) or following in (SLASH, BANG, QUESTION)):
+            fate = elements.fate_of_text(stack, elements.holder(stack, innermost, depth))
+            at, longer = _copy_text(html, at, text, written)
+            if fate == elements.SEEN:
+                written = longer
+            elif longer > written:
+                flags |= _HIDDEN_TEXT if longer > written + 1 or text[written] > SPACE else 0
+                written = _separate(text, written, SPACE) if fate == elements.BLANK else written
+        elif is_letter(following):
+            key, name_end = _tag_name(html, at + 1)
+            tag = elements.tag_of(key)
+            clear(style)
+            if tag == elements.TABLE and not flags & _DOCTYPE:
+                # In quirks mode a table does not inherit the looks of the text around it.
+                css.declare(style, css.FONT_SIZE, css.ABSOLUTE | css.MEDIUM, css.ATTRIBUTE_RANK)
+                css.declare(style, css.COLOUR, UNKNOWN, css.ATTRIBUTE_RANK)
+            name, has_sheet = (key, name_end - at - 1), flags & _HAS_SHEET != 0
+            at, link, alt = read_attributes(html, name_end, tag, key, sheet, has_sheet, style)
+            if tag & elements.RAW_TEXT:
+                start, at = at, _end_of_raw_text(html, at, name)
+                if tag == elements.STYLE:
+                    flags |= 0 if read_sheet(html, start, at, sheet, style) else _TOO_MANY_RULES
+                    is_late = written > 0 or elements.is_within_content(stack, depth)
+                    flags |= _HAS_SHEET | (_LATE_SHEET if is_late else 0)
+                continue
+            if elements.is_ignored(innermost, tag):
+                written = _separate(text, written, SPACE)
+                continue
+            flags |= _TOO_DEEP if elements.is_full(depth) else 0
+            depth = elements.close_implied(stack, innermost, depth, tag)
+            depth = elements.open_element(stack, innermost, depth, tag, style)
+            if elements.breaks_line(stack, depth):
+                written = _separate(text, written, LF)
+            if elements.is_shown(stack, depth):
+                links_written = _copy_link(html, link, links, links_written)
+                if tag & elements.VOID and not elements.has_no_area(style):
+                    written = _copy_alt(html, alt, text, written)
+            if tag & elements.VOID:
+                depth = elements.pop(stack, innermost, depth)
+        elif following == SLASH and is_letter(peek(html, at + 2, size)):
+            key, at = _tag_name(html, at + 2)
+            tag = elements.tag_of(key)
+            while key >= 0:
+                key, _, _, at = next_attribute(html, at)
+            before, depth = depth, elements.close(stack, innermost, depth, tag)
+            # Browsers take a stray </p> or </br> for a line break.
+            is_stray_break = tag == elements.P or (tag & elements.VOID and tag & elements.BREAKS)
+            if elements.broke_line(stack, depth) if depth < before else is_stray_break:
+                written = _separate(text, written, LF)
+        elif starts_with(html, at, size, _COMMENT):
+            at = _end_of_comment(html, at)
+        else:
+            flags |= _DOCTYPE if starts_with(html, at, size, _DOCTYPE_TAG) else 0
+            at = find(html, GREATER, at, size) + 1
+    return written, links_written, flags
+
+
+@step
+def _tag_name(html: View, at: int) -> tuple[int, int]:
+    key = 0
+    while at < len(html) and html[at] not in (GREATER, SLASH) and not is_space(html[at]):
+        key = extend_key(key, html[at] | FOLD)
+        at += 1
+    return key, at
+
+
+@step
+def _end_of_comment(html: View, start: int) -> int:
+    at = find(html, GREATER, start + 4, len(html))
+    while at < len(html):
+        dashes = at - 1 if html[at - 1] == BANG and at > start + 6 else at
+        if html[dashes - 1] == DASH and html[dashes - 2] == DASH:
+            break
+        at = find(html, GREATER, at + 1, len(html))
+    return at + 1
+
+
+@step
+def _end_of_raw_text(html: View, at: int, name: tuple[int, int]) -> int:
+    size = len(html)
+    at = find(html, LESS, at, size)
+    while at < size:
+        if peek(html, at + 1, size) == SLASH and starts_with(html, at + 2, size, name):
+            after = peek(html, at + 2 + name[1], size)
+            if after in (GREATER, SLASH) or is_space(after):
+                break
+        at = find(html, LESS, at + 1, size)
+    return at
+
+
+@step
+def _copy_text(html: View, at: int, text: View, written: int) -> tuple[int, int]:
+    """Append the text up to the next `<`. Gives where that is, and the new length of `text`."""
+    end = find(html, LESS, at + 1, len(html))
+    after_space = written == 0 or text[written - 1] <= SPACE
+    while at < end:
+        byte = html[at]
+        at += 1
+        if byte == AMPERSAND:
+            character, at = read_reference(html, at - 1, end, False)
+            if character > SPACE:
+                written, after_space = write_utf8(character, text, written), False
+                continue
+            byte = SPACE
+        if byte > SPACE:
+            text[written] = byte
+            written, after_space = written + 1, False
+        elif not after_space and is_space(byte):
+            text[written] = LF if byte == LF else SPACE
+            written, after_space = written + 1, True
+    return at, written
+
+
+@step
+def _separate(text: View, written: int, separator: int) -> int:
+    if written and text[written - 1] > SPACE:
+        text[written] = separator
+        return written + 1
+    if written and separator == LF:
+        text[written - 1] = LF
+    return written
+
+
+@step
+def _copy_alt(html: View, alt: Span, text: View, written: int) -> int:
+    start, end = alt
+    if start == end:
+        return written
+    if end - start > MAX_ALT_BYTES:
+        end = start + MAX_ALT_BYTES
+        while end > start and html[end] > SPACE:
+            end -= 1
+    return _separate(text, copy(html, start, end, text, _separate(text, written, SPACE)), SPACE)
+
+
+@step
+def _copy_link(html: View, link: Span, links: View, written: int) -> int:
+    start, end = link
+    if start == end or html[start] == HASH:
+        return written
+    # What follows these two schemes is a blob or a random name.
+    if starts_with(html, start, end, _DATA_LINK):
+        end = min(find(html, SEMICOLON, start, end), find(html, COMMA, start, end))
+    elif starts_with(html, start, end, _PART_LINK):
+        end = find(html, COLON, start, end) + 1
+    limit = written + MAX_LINK_BYTES
+    for at in range(start, end):
+        # Browsers drop line breaks and tabs from a link.
+        if html[at] >= SPACE and written < limit:
+            links[written] = html[at]
+            written += 1
+    links[written] = LF
+    return written + 1

@@ -1,0 +1,34 @@
+"""How much of a message is read. What lies past a limit is skipped, and noted as `limit:*`.
+
+The limits decide which tokens a message has, so they are part of the stored format.
+"""
+
+from collections.abc import Sequence
+
+MAX_DEPTH = 32
+MAX_PARTS = 256
+MAX_SPLIT_BYTES = 256 << 20  # a byte counts once for each container around it
+MAX_FIELD_BYTES = 4096
+MAX_REPEATS = 3  # of one header
+MAX_HOPS = 32  # of Received and of Authentication-Results
+MAX_SUBJECT_CHARS = 1000
+MAX_SOURCE_BYTES = 4 << 20  # of all text parts, markup and padding included
+MAX_TEXT_CHARS = 512 << 10
+MAX_LINKS = 1000
+MAX_LINK_BYTES = 2048
+MAX_ALT_BYTES = 256
+MAX_OPEN_ELEMENTS = 4096
+MAX_SELECTORS = 4096
+
+
+def fair_share(sizes: Sequence[int], budget: int) -> int:
+    """The largest cap on each size that keeps their sum within `budget`.
+
+    Only the largest parts are cut, so no padded part can crowd out another.
+    """
+    for index, size in enumerate(sorted(sizes)):
+        share = budget // (len(sizes) - index)
+        if size > share:
+            return share
+        budget -= size
+    return max(sizes, default=0)
