@@ -10,6 +10,24 @@ class ServeOptions(BaseModel):
 
     host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
     port: int = Field(default=8025, ge=0, le=65535, description="The HTTP port.")
+    spamd_port: int | None = Field(
+        default=None, ge=0, le=65535, description="Also speak the spamd protocol, on this port."
+    )
+    spamd_host: str | None = Field(
+        default=None, min_length=1, description="The spamd port's address, if not that of `host`."
+    )
+    spamd_allow_tell: bool = Field(
+        default=False, description="Let whoever reaches the spamd port teach the filter."
+    )
+    reject_threshold: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="Tell rspamd and spamd clients to reject spam from this probability.",
+    )
+    learn_kind: Literal["correction", "sample", "automatic"] = Field(
+        default="correction", description="The kind of the labels from rspamd and spamd clients."
+    )
     authserv_id: str | None = Field(
         default=None,
         description="Read SPF, DKIM and DMARC from this host's `Authentication-Results` header.",

@@ -12,6 +12,7 @@ from postprior.api import openapi
 from postprior.api.exchange import Rule, Rules
 from postprior.api.gate import Gate
 from postprior.api.routes import archive, health, learning, model, prior, scoring
+from postprior.compat import rspamd
 from postprior.console import routes as console
 from postprior.service import Service
 
@@ -36,7 +37,7 @@ def create_app(service: Service) -> Gate:
     )
     app.state.service = service
     rules: Rules = {("GET", "/docs"): Rule(None), ("GET", "/openapi.json"): Rule(None)}
-    for subject in (scoring, learning, model, prior, archive, health, console):
+    for subject in (scoring, learning, model, prior, archive, health, console, rspamd):
         app.include_router(subject.router)
         rules |= subject.rules(service)
     openapi.complete(app, rules)

@@ -14,6 +14,7 @@ import uvicorn
 
 from postprior.api.app import create_app
 from postprior.api.connection import Connection
+from postprior.compat.spamd.listener import Listener
 from postprior.service import Service
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,17 @@ _SWITCH_SECONDS = 0.0001
 
 
 class _Server(uvicorn.Server):
+    spamd: Listener | None = None
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.spamd:
+            await self.spamd.start()
+        await super().startup(sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        draining = [self.spamd.drain(_DRAIN_SECONDS)] if self.spamd else []
+        await asyncio.gather(super().shutdown(sockets), *draining)
+
     async def on_tick(self, counter: int) -> bool:
         # One sweep a second is cheaper than a timer for every connection.
         if counter % 10 == 0:
@@ -65,6 +77,11 @@ def serve(service: Service, load: Callable[[], None]) -> None:
         if ":" in options.host
         else f"http://{options.host}:{port}"
     )
+    places: dict[str, object] = {"url": url}
+    if options.spamd_port is not None:
+        spamd_socket = listen(options.spamd_host or options.host, options.spamd_port)
+        server.spamd = Listener(service, spamd_socket)
+        places["spamd_port"] = spamd_socket.getsockname()[1]
     failures: list[Exception] = []
 
     def load_or_stop() -> None:
@@ -75,7 +92,7 @@ def serve(service: Service, load: Callable[[], None]) -> None:
             server.should_exit = True
         if service.filter.ready:
             view = service.filter.view
-            log.info("ready", extra={"url": url, "messages": view.counts.messages})
+            log.info("ready", extra={**places, "messages": view.counts.messages})
 
     async def run() -> None:
         await server.serve([listener])
@@ -84,7 +101,7 @@ def serve(service: Service, load: Callable[[], None]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    log.info("loading the model; the first start also compiles the kernels", extra={"url": url})
+    log.info("loading the model; the first start also compiles the kernels", extra=places)
     threading.Thread(target=load_or_stop, name="load", daemon=True).start()
     try:
         with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:

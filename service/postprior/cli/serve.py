@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from postprior.access import Access, AccessOptions
-from postprior.cli.flags import Commands, add_flags, given_flags, read_flags
+from postprior.cli.flags import Commands, add_flags, read_changes, read_flags
 from postprior.options import ServeOptions
 from postprior.state import ModelSettings
 from postprior.store import open_store
@@ -31,13 +31,16 @@ def add_parser(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from postprior.api.server import serve
+    from postprior.compat.spamd.exposure import check_exposure
     from postprior.filter import Filter
     from postprior.logs import configure_logs
     from postprior.service import Service
 
     options = read_flags(args, ServeOptions)
-    access = Access(read_flags(args, AccessOptions), options.host)
-    chosen, settings = given_flags(args, TokenizerOptions), given_flags(args, ModelSettings)
+    granted = read_flags(args, AccessOptions)
+    access = Access(granted, options.host)
+    check_exposure(options, granted.open_role)
+    chosen, settings = read_changes(args, TokenizerOptions), read_changes(args, ModelSettings)
     configure_logs(options.log_level)
     store = open_store(read_flags(args, StoreOptions))
     service = Service(Filter(store, authserv_id=options.authserv_id), access, options)

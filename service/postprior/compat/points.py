@@ -1,0 +1,55 @@
+"""A score in the terms of rspamd and SpamAssassin: points, an action and named tests."""
+
+import math
+from typing import Literal, NamedTuple
+
+from postprior_model.calibration.odds import logit
+from postprior_model.score import Score
+
+SPAM_POINTS = 5.0
+# Haraka draws a bar of one character a point.
+MIN_POINTS, MAX_POINTS = -10.0, 20.0
+
+REJECT_SYMBOL = "POSTPRIOR_REJECT"
+
+Action = Literal["no action", "add header", "reject"]
+
+
+class Judgement(NamedTuple):
+    score: Score
+    points: float
+    """In whole tenths, and at least `SPAM_POINTS` exactly when the verdict is `spam`."""
+    action: Action
+
+    @property
+    def is_spam(self) -> bool:
+        return self.score.verdict == "spam"
+
+    @property
+    def symbols(self) -> dict[str, float]:
+        """The names of the tests that hit, with points that add up to the whole."""
+        name = "UNTRAINED" if self.score.reason else self.score.verdict.upper()
+        symbols = {f"POSTPRIOR_{name}": self.points}
+        return symbols | {REJECT_SYMBOL: 0.0} if self.action == "reject" else symbols
+
+    @property
+    def probability(self) -> str | None:
+        """As it is shown. An untrained filter has none to show."""
+        return None if self.score.reason else f"{self.score.probability:.6f}"
+
+
+def judge(score: Score, spam_threshold: float, reject_threshold: float | None) -> Judgement:
+    """points = 5 + log-odds - logit(spam_threshold), rounded down to a tenth and bounded.
+
+    Clients keep one decimal and compare it with 5.0 themselves, so rounding must never carry a
+    score across the threshold. An untrained filter gives 0.
+    """
+    if score.reason:
+        return Judgement(score, 0.0, "no action")
+    exact = SPAM_POINTS + score.log_odds - logit(spam_threshold)
+    points = math.floor(10 * min(max(exact, MIN_POINTS), MAX_POINTS)) / 10
+    # The verdict compares probabilities, which at the threshold can differ in the last bit.
+    if score.verdict != "spam":
+        return Judgement(score, min(points, SPAM_POINTS - 0.1), "no action")
+    rejects = reject_threshold is not None and score.probability >= reject_threshold
+    return Judgement(score, max(points, SPAM_POINTS), "reject" if rejects else "add header")

@@ -1,0 +1,1 @@
+"""SpamAssassin's spamd protocol, and the dialect of it that Exim speaks to rspamd."""
