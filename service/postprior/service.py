@@ -32,6 +32,7 @@ class Service:
         reason = None
         while not self._closing.is_set():
             try:
+                self.upkeep.check_risks()
                 self.filter.open(options, settings)
             except Unavailable as error:
                 self.filter.metrics.store_errors.inc()

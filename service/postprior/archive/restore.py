@@ -12,7 +12,7 @@ from postprior.ledger.draft import marks_of
 from postprior.replica import tables
 from postprior.replica.view import Progress, State
 from postprior.state import RECORD, ModelRecord
-from postprior.store.protocol import Change, Key, Link, Space, Stale, Store
+from postprior.store.protocol import ORIGIN, Change, Key, Link, Space, Stale, Store
 from postprior_model.counts import SHARDS, Counts
 from postprior_model.message import Label
 
@@ -39,17 +39,19 @@ def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int 
     rows = {key: backup.head.state.get(key[1].decode()) for key in KEPT_STATE}
     state: dict[Key, bytes | None] = {key: row.encode() for key, row in rows.items() if row}
     options = State.of(dict.fromkeys(KEPT_STATE) | state).record.options
-    record = state[RECORD] = ModelRecord(options=options, restored=True).pack()
+    state[RECORD] = ModelRecord(options=options, restored=True).pack()
     _replaceable_head(store, overwrite)
 
-    staged = store.staging()
+    staged, link = store.staging(), ORIGIN
 
     def stage(rows: dict[Key, bytes | None]) -> None:
+        # Each page follows the last in the staged log, so that a failover cannot drop one unseen.
+        nonlocal link
         marks = [mark for key, row in rows.items() for mark in marks_of(key, row)]
-        staged.commit(Change(expect={RECORD: record}, rows=rows, add=marks))
+        link = staged.commit(Change(link, rows=rows, add=marks, payload=b""))
 
     try:
-        staged.commit(Change(expect={RECORD: None}, rows=state))
+        link = staged.commit(Change(link, {RECORD: None}, state, payload=b""))
         counts = Counts()
         for section, page in backup.pages():
             main, beside = _SPACES[section]
@@ -65,12 +67,14 @@ def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int 
             progress = Progress(head, head.position, backup.head.changes, backup.head.fed_at)
             stage({tables.fold_key(shard): progress.pack() for shard in range(SHARDS)})
             with suppress(Stale):
-                store.promote(old, head, (RECORD, record))
+                store.promote(old, head, (tables.fold_key(0), progress.pack()))
                 break
         else:
             raise Busy("writes keep arriving; pause them and restore again")
     except Stale:
-        raise Conflict("another restore has started on this store; nothing was changed") from None
+        raise Conflict(
+            "another restore has started on this store, or it failed over; nothing was changed"
+        ) from None
     except BaseException:
         with suppress(Unavailable):
             store.staging()  # Frees what was staged.

@@ -80,7 +80,7 @@ class Prior:
                 self._draft(draft, view, spam, source, token)
 
         self._replica.catch_up()
-        self._replica.write(plan)
+        self._replica.write(plan, confirm=True)
 
     def _draft(
         self,

@@ -17,7 +17,6 @@ from postprior.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import View
 from postprior.state import SCORING
-from postprior.store.protocol import Change
 from postprior_model.message import LABELS, Label
 
 log = logging.getLogger(__name__)
@@ -44,10 +43,9 @@ class Teacher:
         if len(batch.messages) > MAX_BATCH_MESSAGES:
             raise TooLarge(f"messages: a batch holds at most {MAX_BATCH_MESSAGES:,}; split it")
 
-        (record, effects, contradicted), version = self._replica.write(partial(self._plan, batch))
+        plan = partial(self._plan, batch)
+        (record, effects, contradicted), version = self._replica.write(plan, confirm=True)
         if effects is None:
-            # The first try may have been applied without reaching the store's own replicas.
-            self._store.commit(Change(durable=True))
             return record
         self._metrics.count_batch(batch.kind, effects, contradicted)
         with suppress(Unavailable):  # The batch stands; upkeep expires later.
@@ -137,7 +135,7 @@ class Teacher:
             if dry_run:
                 total += plan(batch_id, rehearsal, self._replica.view)
             else:
-                undone, _ = self._replica.write(partial(plan, batch_id))
+                undone, _ = self._replica.write(partial(plan, batch_id), confirm=True)
                 self._metrics.undone.inc(undone.batches)
                 total += undone
         if total.batches and not dry_run:

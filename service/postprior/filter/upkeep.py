@@ -6,6 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from postprior.errors import Incompatible, StoreDamaged, StoreEmptied, Unavailable
@@ -19,6 +20,7 @@ _FOLLOW_SECONDS = 0.2
 _TICK_SECONDS = 0.5
 _DAMAGED_RETRY_SECONDS = 5.0
 _WATCH_SECONDS = 10.0
+_WARN_SECONDS = 60.0
 _QUIET_SECONDS = 1.0
 _BUSY_REFIT_SECONDS = 30.0
 
@@ -38,14 +40,16 @@ class Upkeep:
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._refit_due_monotonic: float | None = None
+        self._warned_monotonic = -math.inf
         self.fault: Exception | None = None
         """Why the replica cannot follow the store, while it cannot."""
         self.risks: dict[str, str] = {}
 
     def start(self) -> None:
         for name, loop in (("follow", self._follow), ("chores", self._do_chores)):
-            self._threads.append(threading.Thread(target=loop, name=name, daemon=True))
-            self._threads[-1].start()
+            thread = threading.Thread(target=loop, name=name, daemon=True)
+            thread.start()
+            self._threads.append(thread)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -56,27 +60,29 @@ class Upkeep:
 
     def tidy(self) -> None:
         """Leave the store folded and trimmed, after a command that wrote much and now exits."""
-        if fold_if_due(self._replica, quiet=True):
-            time.sleep(max(0.0, TRIM_GRACE_SECONDS - self._replica.backlog.quiet_seconds()))
-            trim(self._replica)
+        with suppress(Unavailable):  # The writes stand, and the next replica folds them.
+            if fold_if_due(self._replica, quiet=True):
+                time.sleep(max(0.0, TRIM_GRACE_SECONDS - self._replica.backlog.quiet_seconds()))
+                trim(self._replica)
 
     def _follow(self) -> None:
         pause = _FOLLOW_SECONDS
         while not self._stopping.wait(pause):
-            fault = self._attempt(self._replica.catch_up, quietly=True)
+            fault = self._attempt(self._replica.catch_up)
             if type(fault) is not type(self.fault):
                 if fault is None:
                     log.info("the store is back")
                 else:
                     log.error("cannot follow the store", extra={"reason": str(fault)})
             self.fault = fault
-            damaged = isinstance(fault, StoreDamaged)
+            # These may have cost a whole load, and will not mend by themselves.
+            damaged = isinstance(fault, StoreDamaged) or not isinstance(fault, Unavailable | None)
             pause = _DAMAGED_RETRY_SECONDS if damaged else _FOLLOW_SECONDS
 
     def _do_chores(self) -> None:
         teacher = self._filter.teacher
         chores = (
-            _Chore(self._check_risks, lambda: 30),
+            _Chore(self.check_risks, lambda: 30),
             _Chore(self._filter.traffic.flush, lambda: 0),
             _Chore(self._refit, lambda: 0),
             _Chore(lambda: fold_if_due(self._replica, quiet=self._quiet()), lambda: 1),
@@ -88,24 +94,29 @@ class Upkeep:
             for chore in chores:
                 due = time.monotonic() - chore.last_monotonic >= chore.every_seconds()
                 if due and self.fault is None and not self._stopping.is_set():
-                    self._attempt(chore.run)
+                    self._warn(self._attempt(chore.run))
                     chore.last_monotonic = time.monotonic()
             if self._stopping.wait(_TICK_SECONDS):
                 return
 
-    def _attempt(self, job: Callable[[], object], *, quietly: bool = False) -> Exception | None:
+    def _attempt(self, job: Callable[[], object]) -> Exception | None:
         try:
             job()
         except (Unavailable, Incompatible) as error:
             if not isinstance(error, StoreEmptied):
                 self._filter.metrics.store_errors.inc()
-            if not quietly:
-                log.debug("a chore failed", extra={"reason": str(error)})
             return error
         except Exception as error:
             log.exception("upkeep failed")
             return error
         return None
+
+    def _warn(self, fault: Exception | None) -> None:
+        # A full or read-only store can be followed, so this is all the log that it gets.
+        now = time.monotonic()
+        if isinstance(fault, Unavailable) and now - self._warned_monotonic >= _WARN_SECONDS:
+            self._warned_monotonic = now
+            log.warning("the store refused a chore", extra={"reason": str(fault)})
 
     def _quiet(self) -> bool:
         return self._replica.backlog.quiet_seconds() >= _QUIET_SECONDS
@@ -129,7 +140,8 @@ class Upkeep:
                     self._filter.tuner.calibrate()
                     self._refit_due_monotonic = None
 
-    def _check_risks(self) -> None:
+    def check_risks(self) -> None:
+        """Warn of each setting of the store that can lose data, once."""
         risks = self._replica.store.risks()
         for setting in risks.keys() - self.risks.keys():
             log.warning(risks[setting], extra={"risk": setting})

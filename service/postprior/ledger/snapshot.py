@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from postprior.ledger.update import Update
-from postprior.store.protocol import Key, Link, Space, Store
+from postprior.store.protocol import Gap, Key, Link, Space, Store
 
 _PAGE = 250
 
@@ -19,19 +19,23 @@ class Snapshot:
         self._seen = link
         self._before: dict[Key, bytes | None] = {}
 
-    def _follow(self) -> None:
+    def _follow(self) -> set[Link]:
+        """Read the log to its head, and give the links that were passed."""
+        passed = set()
         head, entries = self._store.follow(self._seen)
         while entries:
             for entry in entries:
+                passed.add(entry.link)
                 for key, row in Update.unpack(entry.payload).before.items():
                     self._before.setdefault(key, row)
             self._seen = entries[-1].link
             entries = self._store.follow(self._seen)[1] if self._seen < head else []
+        return passed
 
     def read(self, keys: Sequence[Key]) -> list[bytes | None]:
         head, rows = self._store.read(keys)
-        if head != self._seen:
-            self._follow()
+        if head != self._seen and head not in self._follow():
+            raise Gap  # A failover took back entries whose rows were just read.
         return [self._before.get(key, row) for key, row in zip(keys, rows, strict=True)]
 
     def _keys(self, space: Space) -> Iterator[list[bytes]]:

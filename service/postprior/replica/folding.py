@@ -39,13 +39,12 @@ def fold(replica: Replica) -> None:
 
 def trim(replica: Replica, grace_seconds: float = TRIM_GRACE_SECONDS) -> None:
     """Drop the entries that every shard holds."""
-    # The record is taken first: a repair that sets a shard back changes it, and voids this trim.
-    record = replica.view.state.rows[RECORD] or b""
-    folded = tables.folded_through(replica.store)
+    folds = tables.read_folds(replica.store)
     with replica.frozen:
-        through = replica.backlog.release(folded, grace_seconds)
+        through = replica.backlog.release(folds.through, grace_seconds)
     if through:
-        replica.store.trim(through, (RECORD, record))
+        # A failover or a repair may set a shard back meanwhile, and it would need these entries.
+        replica.store.trim(through, folds.rows)
 
 
 def fold_if_due(replica: Replica, *, quiet: bool) -> bool:
@@ -58,7 +57,7 @@ def fold_if_due(replica: Replica, *, quiet: bool) -> bool:
     due = max(size // 16, _MIN_FOLD_BYTES) if quiet else max(size, _MIN_BUSY_FOLD_BYTES)
     if replica.backlog.weight < due:
         return False
-    folded = tables.folded_through(replica.store)
+    folded = tables.read_folds(replica.store).through
     with replica.frozen:
         unfolded = replica.backlog.weight_after(folded)
     try:

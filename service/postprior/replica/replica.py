@@ -6,9 +6,18 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
-from postprior.errors import Busy, Invalid, StoreEmptied, Unavailable
+from postprior.errors import (
+    Busy,
+    Incompatible,
+    Invalid,
+    NotFound,
+    StoreEmptied,
+    StoreUnavailable,
+    Unavailable,
+)
 from postprior.ledger.draft import Draft
 from postprior.ledger.update import Update
 from postprior.replica import tables
@@ -23,6 +32,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 _WRITE_TRIES = 40
+_BACKOFF_SECONDS = 0.002
 
 
 class Replica:
@@ -58,27 +68,46 @@ class Replica:
 
     def load(self) -> None:
         with self.frozen:
-            view, unfolded = tables.load(self.store)
-            self._publish(view)
-            self.synced_monotonic = time.monotonic()
-            self.backlog = Backlog(unfolded)
-            self.head = view.progress.link
+            self._adopt(tables.load(self.store))
+
+    def _adopt(self, loaded: tables.Loaded) -> None:
+        self._publish(loaded.view)
+        self.synced_monotonic = time.monotonic()
+        self.backlog = Backlog(loaded.unfolded)
+        self.head = loaded.view.progress.link
 
     def _reload(self) -> None:
         """Start again from the store, unless it has lost the model."""
-        ours = self.view.state
-        (row,) = self.store.read([RECORD])[1]
-        found = None if row is None else ModelRecord.unpack(row)
-        if not self.view.progress.version:
-            self.create(ours.record, ours.scoring)  # There is nothing to lose.
-        elif not (found and (found.id == ours.record.id or found.restored)):
-            raise StoreEmptied(
-                "the store no longer holds this model; this replica scores from memory and "
-                "learns nothing until `postprior restore` puts a backup there"
-            )
-        self.load()
+        old = self.view
+        ours = old.state.record
+        try:
+            (row,) = self.store.read([RECORD])[1]
+            found = None if row is None else ModelRecord.unpack(row)
+            if not old.progress.version:
+                # There is nothing to lose here. Other replicas may know more of the old model,
+                # so they must not take this one for it.
+                self.create(ModelRecord(options=ours.options), old.state.scoring)
+            elif not (found and (found.id == ours.id or found.restored)):
+                raise StoreEmptied(
+                    "the store no longer holds this model; this replica scores from memory and "
+                    "learns nothing until `postprior restore` puts a backup there"
+                )
+            loaded = tables.load(self.store)
+        except Incompatible as error:
+            # The request is not at fault, and an upgraded replica can take it.
+            raise Unavailable(str(error)) from error
+        record = loaded.view.state.record
+        if old.progress.version and record.id != ours.id and not record.restored:
+            raise StoreEmptied("the store lost this model while it was being reloaded")
+        self._adopt(loaded)
         self.reloads += 1
-        log.warning("reloaded the model", extra={"version": self.view.progress.version})
+
+        versions = {"version": self.view.progress.version, "was": old.progress.version}
+        log_start = self.head.position - len(loaded.unfolded)
+        if record == ours and log_start <= old.progress.link.position:
+            log.error("the store has lost writes that it once held; reloaded", extra=versions)
+        else:
+            log.warning("reloaded the model", extra=versions)
 
     def _publish(self, view: View) -> None:
         view.model.prepare()
@@ -122,34 +151,59 @@ class Replica:
             if until is None:
                 self.synced_monotonic = asked
 
-    def write(self, plan: Callable[[Draft, View], Result]) -> tuple[Result, int]:
+    def write(
+        self, plan: Callable[[Draft, View], Result], *, confirm: bool = False
+    ) -> tuple[Result, int]:
         """Commit what `plan` drafts, planning again whenever another writer got there first.
 
         Returns the plan's result and the version that holds it, which is in force here by then.
+        With `confirm`, a plan that finds its work done waits for the store's replicas all the
+        same: the try that did it may never have reached them.
         """
         for attempt in range(_WRITE_TRIES):
             view, draft = self.view, Draft(self.store)
             draft.assume(RECORD, view.state.rows[RECORD])
             try:
                 result = plan(draft, view)
-                if not draft:
+                if not draft and not confirm:
                     self.catch_up()
                     return result, self.view.progress.version
                 change, update = draft.seal(view.progress.link)
+                if not draft:
+                    self.catch_up(self.store.commit(replace(change, payload=None)))
+                    return result, self.view.progress.version
                 self._check_room(update)
                 link = self.store.commit(change)
             except Stale:
-                time.sleep(random.uniform(0, 0.002 * attempt))
-                self.catch_up()
+                time.sleep(random.uniform(0, _BACKOFF_SECONDS * attempt))
+                self._catch_up_after_stale(view)
                 continue
-            with self.frozen:
-                if self.view is view and link.position == view.progress.link.position + 1:
-                    # Nothing came between, so the entry need not be read back.
-                    with suppress(ValueError):
-                        self._apply([(link, update, len(change.payload or b""))])
-                self.catch_up(link)
+            except NotFound:
+                self.catch_up()  # In a store that has lost the model, nothing is found.
+                raise
+            self._take_own(view, link, update, len(change.payload or b""))
             return result, link.position if update.moves_version else self.view.progress.version
         raise Busy("other writers keep changing the same messages; try again")
+
+    def _catch_up_after_stale(self, planned_on: View) -> None:
+        with self.frozen:
+            self.catch_up()
+            # If the log does not explain it, the record may have been evicted or overwritten.
+            record = planned_on.state.rows[RECORD]
+            if self.view is planned_on and self.store.read([RECORD])[1] != [record]:
+                self._reload()
+
+    def _take_own(self, planned_on: View, link: Link, update: Update, size: int) -> None:
+        """Put an entry that this replica has just committed in force."""
+        with self.frozen:
+            if self.view is planned_on and link.position == planned_on.progress.link.position + 1:
+                # Nothing came between, so the entry need not be read back.
+                with suppress(ValueError):
+                    self._apply([(link, update, size)])
+            self.catch_up(link)
+            reached = self.view.progress.link
+        if reached != link and reached.position <= link.position:
+            raise StoreUnavailable("a failover took the write back; send it again")
 
     def _check_room(self, update: Update) -> None:
         if update.fed_at is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from postprior.errors import StoreDamaged, StoreEmptied
+from postprior.errors import Busy, StoreDamaged, StoreEmptied
 from postprior.ledger.update import FOLLOWED, Update
 from postprior.replica.view import Progress, State, View
 from postprior.state import RECORD
@@ -19,6 +19,17 @@ class Loaded(NamedTuple):
     view: View
     unfolded: list[tuple[int, int]]
     """The position and size of each entry that some shard lacks."""
+
+
+class Folds(NamedTuple):
+    """How far each shard was folded at one instant, as stored."""
+
+    rows: dict[Key, bytes | None]
+
+    @property
+    def through(self) -> int:
+        """The last position that every shard holds."""
+        return min(Progress.unpack(row).link.position for row in set(self.rows.values()))
 
 
 def shard_groups() -> Iterator[range]:
@@ -43,22 +54,26 @@ def shard_rows(counts: Counts, shards: Iterable[int], progress: Progress) -> dic
     return rows
 
 
-def folded_through(store: Store) -> int:
-    """The last position that every shard holds."""
-    rows = store.read([fold_key(shard) for shard in range(SHARDS)])[1]
-    return min(Progress.unpack(row).link.position for row in set(rows))
+def read_folds(store: Store) -> Folds:
+    keys = [fold_key(shard) for shard in range(SHARDS)]
+    return Folds(dict(zip(keys, store.read(keys)[1], strict=True)))
 
 
 def load(store: Store) -> Loaded:
     """Read the shards and replay what each lacks, while writes and folds go on."""
+    seen = None
     for _ in range(_LOAD_TRIES):
         try:
             return _load(store)
         except Gap:
-            continue
+            # A fold or a restore explains a gap. Without one, it is there to stay.
+            if seen == (seen := read_folds(store)):
+                raise StoreDamaged(
+                    f"the log does not continue the stored tables; {_REPAIR}"
+                ) from None
         except (ValueError, TypeError) as error:
             raise StoreDamaged(f"the stored tables cannot be read; {_REPAIR}") from error
-    raise StoreDamaged(f"the log does not continue the stored tables; {_REPAIR}")
+    raise Busy("the stored tables change faster than they can be read; try again")
 
 
 def _load(store: Store) -> Loaded:

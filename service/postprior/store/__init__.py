@@ -1,24 +1,27 @@
 """Where a model is kept: Redis, or an embedded SQLite file."""
 
+import re
 from pathlib import Path
 
 from postprior.errors import Incompatible
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import Store
 
+_MISTYPED_URL = re.compile(r"(rediss?(\+\w+)?|unix):.*|[^/\\]*:\d+(/\d+)?", re.IGNORECASE)
+
 
 def open_store(options: StoreOptions) -> Store:
     """The store that the options name. Redis is not contacted until it is used."""
     scheme, is_url, _ = options.store.partition("://")
-    if not is_url:
+    if not is_url and not _MISTYPED_URL.fullmatch(options.store):
         from postprior.store.sqlite import SqliteStore
 
         return SqliteStore(Path(options.store).expanduser(), options.store_timeout_seconds)
 
     from postprior.store.redis import RedisStore
-    from postprior.store.redis_primary import SCHEMES
+    from postprior.store.redis_url import SCHEMES
 
-    if scheme.lower() not in SCHEMES:
+    if not is_url or scheme.lower() not in SCHEMES:
         known = ", ".join(f"{name}://" for name in SCHEMES)
         raise Incompatible(f"--store takes a file path or a URL that starts with {known}")
     return RedisStore(options)

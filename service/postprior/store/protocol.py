@@ -112,8 +112,8 @@ class Store(Protocol):
     def follow(self, after: Link) -> tuple[Link, list[Entry]]:
         """The log's head and the next page of entries. Raises `Gap`."""
 
-    def trim(self, through: int, expect: tuple[Key, bytes]) -> None:
-        """Drop the entries up to a position, if the row is as expected. Its link stays."""
+    def trim(self, through: int, expect: Mapping[Key, bytes | None]) -> None:
+        """Drop the entries up to a position, if the rows are as expected. Its link stays."""
 
     def staging(self) -> "Store":
         """A second store, emptied, whose content `promote` puts in this one's place."""

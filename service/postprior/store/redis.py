@@ -1,12 +1,13 @@
 """The shared store: a few Redis keys under one hash tag, changed by short scripts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import msgpack
+from redis.exceptions import NoPermissionError
 
 from postprior.errors import StoreUnavailable
 from postprior.store.options import StoreOptions
@@ -24,6 +25,7 @@ from postprior.store.protocol import (
     new_link_id,
 )
 from postprior.store.redis_primary import Primary
+from postprior.store.redis_url import RedisUrl
 
 _NAMES = ("head", "links", "log", *Space, *Index)
 _TYPES = ["zset" if isinstance(name, Index) else "hash" for name in _NAMES]
@@ -53,7 +55,7 @@ class RedisStore:
         tag = f"{{{options.redis_prefix}}}"
         self._keys = [f"{tag}:{name}" for name in _NAMES]
         self._staged_keys = [f"{tag}:staged:{name}" for name in _NAMES]
-        self._primary = Primary(options, tag)
+        self._primary = Primary(RedisUrl.of(options), tag)
 
     def _key(self, name: Space | Index) -> str:
         return self._keys[_PLACE[name] - 1]
@@ -67,13 +69,11 @@ class RedisStore:
         packed = msgpack.packb(args, use_bin_type=False)
         command = ("EVAL", _script(script), len(keys), *keys, packed)
         wanted = self._options.redis_wait_replicas if durable else 0
-        with self._primary.client() as client:
-            if not wanted:
-                return client.execute_command(*command)  # type: ignore[no-untyped-call]
-            pipeline = client.pipeline(transaction=False)
-            pipeline.execute_command(*command)  # type: ignore[no-untyped-call]
-            pipeline.wait(wanted, max(1, int(self._options.store_timeout_seconds * 500)))
-            reply, holders = pipeline.execute()
+        if not wanted:
+            return self._call(*command)
+        patience_ms = max(1, int(self._options.store_timeout_seconds * 500))
+        with self._primary.session() as session:
+            reply, holders = session.call(command, ("WAIT", wanted, patience_ms))
         if reply is not None and holders < wanted:
             raise StoreUnavailable(
                 f"the write was applied, but only {holders} of {wanted} Redis replicas hold it; "
@@ -102,16 +102,17 @@ class RedisStore:
         return Link(*head), rows
 
     def _call(self, *command: object) -> Any:
-        with self._primary.client() as client:
-            return client.execute_command(*command)  # type: ignore[no-untyped-call]
+        with self._primary.session() as session:
+            return session.call(command)[0]
 
     def keys(self, space: Space) -> Iterator[list[bytes]]:
-        cursor = 0
-        while True:
-            cursor, page = self._call("HSCAN", self._key(space), cursor, "COUNT", 500)
-            yield list(page)
-            if not cursor:
-                return
+        # One connection throughout: after a restart or a failover the cursor would skip keys.
+        with self._primary.session() as session:
+            cursor = None
+            while cursor != b"0":
+                scan = ("HSCAN", self._key(space), cursor or 0, "COUNT", 500)
+                ((cursor, pairs),) = session.call(scan)
+                yield pairs[::2]
 
     def marks(
         self, index: Index, limit: int, *, below: bytes | None = None, newest: bool = False
@@ -133,8 +134,8 @@ class RedisStore:
         numbered = enumerate(entries, start=after.position + 1)
         return Link(*head), [Entry(Link(at, link_id), data) for at, (link_id, data) in numbered]
 
-    def trim(self, through: int, expect: tuple[Key, bytes]) -> None:
-        while self._run("trim", (through, _row(*expect))):
+    def trim(self, through: int, expect: Mapping[Key, bytes | None]) -> None:
+        while self._run("trim", (through, [_row(*item) for item in expect.items()])):
             pass
 
     def staging(self) -> "RedisStore":
@@ -150,13 +151,18 @@ class RedisStore:
 
     def risks(self) -> dict[str, str]:
         # INFO, because hosted Redis often forbids CONFIG.
-        info = self._call("INFO", "memory", "persistence")
+        with self._primary.session() as session:
+            try:
+                (text,) = session.call(("INFO", "memory", "persistence"))
+            except NoPermissionError:
+                return {}
+        info = dict(line.partition(":")[::2] for line in text.decode().splitlines())
         risks = {}
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
             risks["eviction"] = (
                 f"Redis may evict the model's keys under maxmemory-policy {policy}; set noeviction"
             )
-        if not info.get("aof_enabled"):
+        if info.get("aof_enabled") == "0":
             risks["persistence"] = (
                 "Redis keeps no append-only file, so a restart loses what was learned since its "
                 "last snapshot; set appendonly yes"

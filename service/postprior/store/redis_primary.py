@@ -1,118 +1,129 @@
-"""Finds the one Redis server that holds a model: directly, through Sentinel, or in a Cluster."""
+"""Connections to the one Redis server that holds a model, wherever that is now."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import redis
-from redis.backoff import NoBackoff
-from redis.cluster import ClusterNode, RedisCluster
-from redis.connection import parse_url
-from redis.exceptions import RedisClusterException
-from redis.retry import Retry
+from redis.exceptions import MovedError
 
-from postprior.errors import Incompatible, StoreUnavailable
-from postprior.store.options import StoreOptions
+from postprior.errors import StoreUnavailable
+from postprior.store.redis_discovery import Discovery
+from postprior.store.redis_url import Address, RedisUrl
 
-SCHEMES = (
-    "redis",
-    "rediss",
-    "unix",
-    "redis+sentinel",
-    "rediss+sentinel",
-    "redis+cluster",
-    "rediss+cluster",
-)
+_WATCH_SECONDS = 0.25
+
+
+class Session:
+    """One connection. Nothing is ever sent twice, or to a second server."""
+
+    def __init__(self, connection: redis.Connection, answered: threading.Event) -> None:
+        self._connection, self._answered = connection, answered
+
+    def call(self, *commands: Sequence[object]) -> list[Any]:
+        """The commands' replies, in one round trip."""
+        connection = self._connection
+        connection.send_packed_command(connection.pack_commands(commands))  # type: ignore[no-untyped-call]
+        replies = [connection.read_response() for _ in commands]
+        self._answered.set()
+        return replies
 
 
 class Primary:
-    """Lends a client for the server that holds `key`, and looks for it again after a failure.
+    """Lends sessions on the server that holds `key`.
 
-    All of a model's keys share one hash tag, so one server holds them all. A plain client for it
-    lets a script and its WAIT use the same connection in every topology.
+    All of a model's keys share one hash tag, so one server holds them all. A plain connection to
+    it lets a script and its WAIT go together in every topology.
     """
 
-    def __init__(self, options: StoreOptions, key: str) -> None:
-        self._options, self._key = options, key
+    def __init__(self, url: RedisUrl, key: str) -> None:
+        self._url = url
+        self._discovery = Discovery(url, key) if url.topology else None
         self._lock = threading.Lock()
-        self._client: redis.Redis | None = None
-        try:
-            self._parse(options.store)
-        except ValueError as error:
-            # The cause may quote a piece of the password.
-            raise Incompatible(
-                "the Redis URL is malformed; percent-encode any / ? # or @ in its password"
-            ) from error
-
-    def _parse(self, url: str) -> None:
-        parts = urlsplit(url)
-        scheme, _, self._topology = parts.scheme.partition("+")
-        if self._topology:
-            login, at, hosts = parts.netloc.rpartition("@")
-            default_port = 26379 if self._topology == "sentinel" else 6379
-            seeds = [urlsplit(f"//{host}") for host in hosts.split(",")]
-            self._seeds = [(s.hostname or "localhost", s.port or default_port) for s in seeds]
-            path = parts.path
-            if self._topology == "sentinel":
-                name, _, database = path.strip("/").partition("/")
-                if not name:
-                    raise Incompatible("a Sentinel URL ends with the name of the primary")
-                self._name, path = unquote(name), f"/{database}"
-            url = f"{scheme}://{login}{at}localhost{path}?{parts.query}"
-        password = self._options.redis_password
-        self._settings: dict[str, Any] = {
-            "password": password and password.get_secret_value(),
-            "socket_timeout": self._options.store_timeout_seconds,
-            "socket_connect_timeout": self._options.store_timeout_seconds,
-            "protocol": 2,
-            # The client would send a write again when only its reply was lost.
-            "retry": Retry(NoBackoff(), 0),
-            **parse_url(url),  # type: ignore[no-untyped-call]
-        }
-        self._tls = scheme == "rediss"
-
-    def _connect(self) -> redis.Redis:
-        if not self._topology:
-            return redis.Redis.from_pool(redis.ConnectionPool(**self._settings))
-        located = ("host", "port", "connection_class")
-        settings = {k: v for k, v in self._settings.items() if k not in located}
-        settings["ssl"] = self._tls
-        if self._topology == "sentinel":
-            password = self._options.redis_sentinel_password
-            login = {
-                "username": None,
-                "db": 0,
-                "password": password and password.get_secret_value(),
-            }
-            sentinel = redis.Sentinel(self._seeds, sentinel_kwargs=settings | login)
-            client: redis.Redis = sentinel.master_for(self._name, **settings)
-            return client
-        settings.pop("db", None)
-        nodes = [ClusterNode(*seed) for seed in self._seeds]  # type: ignore[no-untyped-call]
-        with RedisCluster(startup_nodes=nodes, require_full_coverage=False, **settings) as cluster:
-            node = cluster.get_node_from_key(self._key)
-        return redis.Redis(host=node.host, port=node.port, **settings)
+        self._pool: redis.ConnectionPool | None = None
+        self._address: Address | None = None
+        self._watcher: threading.Thread | None = None
+        self._closed = threading.Event()
+        self._answering = threading.Event()
+        """Clear from a timeout to the next answer."""
+        self._answering.set()
+        self._probing = threading.Lock()
 
     @contextmanager
-    def client(self) -> Iterator[redis.Redis]:
+    def session(self) -> Iterator[Session]:
         """Raises `StoreUnavailable` for whatever Redis or the network reports."""
-        client = self._client
+        # While Redis is silent, one thread waits for it. The others are refused at once, or a
+        # queue of writes would wait out one timeout after another.
+        probing = not self._answering.is_set()
+        if probing and not self._probing.acquire(blocking=False):
+            raise StoreUnavailable("Redis failed: it has stopped answering")
+        pool = connection = None
         try:
-            if client is None:
-                client = self._connect()
-                with self._lock:
-                    client = self._client = self._client or client
-            yield client
-        except (redis.RedisError, RedisClusterException, OSError) as error:
-            with self._lock:
-                if self._client is client:
-                    self._client = None
-            # The client adds the command, arguments and all, to some of its messages.
-            cause = str(error).rpartition("caused error: ")[2]
-            raise StoreUnavailable(f"Redis failed: {cause[:200]}") from error
+            pool = self._pool or self._open()
+            connection = pool.get_connection()
+            yield Session(connection, self._answering)
+        except BaseException as error:
+            if connection is not None:
+                # It may still have replies to give.
+                connection.disconnect()  # type: ignore[no-untyped-call]
+            if not isinstance(error, redis.RedisError | OSError):
+                raise
+            if isinstance(error, redis.TimeoutError):
+                self._answering.clear()
+            else:
+                self._answering.set()
+            if not isinstance(error, redis.OutOfMemoryError):
+                self._forget(pool)
+            raise StoreUnavailable(f"Redis failed: {self._explain(error)}") from None
+        finally:
+            if pool is not None and connection is not None:
+                pool.release(connection)
+            if probing:
+                self._probing.release()
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, MovedError) and self._url.topology != "cluster":
+            return "it is part of a Cluster; use a redis+cluster:// URL"
+        if isinstance(error, redis.exceptions.AskError):
+            return "the model's slot is moving to another node"
+        if "Error compiling script" in str(error):
+            return "it is too old; Postprior needs Redis 7 or later"
+        return self._url.without_passwords(str(error))[:200]
+
+    def _open(self) -> redis.ConnectionPool:
+        address = self._discovery.primary() if self._discovery else None
+        with self._lock:
+            if self._pool is None:
+                self._pool, self._address = self._url.pool(address), address
+            if self._discovery and self._url.topology == "sentinel" and self._watcher is None:
+                self._watcher = threading.Thread(
+                    target=self._watch, args=[self._discovery], name="sentinel", daemon=True
+                )
+                self._watcher.start()
+            return self._pool
+
+    def _forget(self, pool: redis.ConnectionPool | None) -> None:
+        """Make the next session look for the server again, by its name or through discovery."""
+        with self._lock:
+            if self._pool is pool:
+                self._pool = None
+        if pool is not None:
+            pool.disconnect(inuse_connections=False)
+
+    def _watch(self, discovery: Discovery) -> None:
+        # A replaced primary goes on taking writes, and loses them, until the Sentinels reach it.
+        # That is seconds after a planned failover, and never across a partition.
+        while not self._closed.wait(_WATCH_SECONDS):
+            pool, address = self._pool, self._address
+            with suppress(redis.RedisError, OSError):
+                if pool is not None and discovery.primary() != address:
+                    self._forget(pool)
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
+        self._closed.set()
+        if self._watcher is not None:
+            self._watcher.join()
+        if self._discovery is not None:
+            self._discovery.close()
+        self._forget(self._pool)

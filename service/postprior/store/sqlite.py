@@ -2,7 +2,8 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,6 +47,7 @@ class SqliteStore:
                 path, timeout=timeout_seconds, isolation_level=None, check_same_thread=False
             )
             self._adopt(path)
+            self._share(timeout_seconds)
         except (OSError, sqlite3.Error) as error:
             raise Incompatible(f"cannot open {path} as a store: {error}") from error
 
@@ -59,16 +61,27 @@ class SqliteStore:
             self._db.execute("PRAGMA page_size = 16384")
             with self._transaction("IMMEDIATE") as db:
                 db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                self._create_tables()
-        self._db.execute("PRAGMA journal_mode = WAL")
+                self._create_tables(self._prefix)
+
+    def _share(self, timeout_seconds: float) -> None:
+        # Two processes may open a new file at once, and SQLite does not wait for this lock.
+        deadline = time.monotonic() + timeout_seconds
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                break
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
         self._db.execute("PRAGMA synchronous = FULL")
         self._db.execute("PRAGMA journal_size_limit = 67108864")
 
-    def _create_tables(self) -> None:
+    def _create_tables(self, prefix: str) -> None:
         for name, columns in _TABLES.items():
-            self._db.execute(f"CREATE TABLE IF NOT EXISTS {self._prefix}{name} {columns}")
-        if self._db.execute(f"SELECT 1 FROM {self._prefix}log LIMIT 1").fetchone() is None:
-            self._append(ORIGIN, None)
+            self._db.execute(f"CREATE TABLE IF NOT EXISTS {prefix}{name} {columns}")
+        if self._db.execute(f"SELECT 1 FROM {prefix}log LIMIT 1").fetchone() is None:
+            self._db.execute(f"INSERT INTO {prefix}log VALUES (?, ?, NULL)", ORIGIN)
 
     @contextmanager
     def _transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
@@ -164,10 +177,10 @@ class SqliteStore:
                     break
             return self._head(), entries
 
-    def trim(self, through: int, expect: tuple[Key, bytes]) -> None:
+    def trim(self, through: int, expect: Mapping[Key, bytes | None]) -> None:
         log = f"{self._prefix}log"
         with self._transaction("IMMEDIATE") as db:
-            unchanged = self._rows([expect[0]], self._prefix) == [expect[1]]
+            unchanged = self._rows(list(expect), self._prefix) == list(expect.values())
             if unchanged and through <= self._head().position:
                 db.execute(f"DELETE FROM {log} WHERE position < ?", (through,))
                 db.execute(f"UPDATE {log} SET payload = NULL WHERE position = ?", (through,))
@@ -178,7 +191,7 @@ class SqliteStore:
         with self._transaction("IMMEDIATE") as db:
             for name in _TABLES:
                 db.execute(f"DROP TABLE IF EXISTS {_STAGED}{name}")
-            staged._create_tables()
+            self._create_tables(_STAGED)
         return staged
 
     def promote(self, replacing: Link, head: Link, expect: tuple[Key, bytes]) -> None:
@@ -190,6 +203,7 @@ class SqliteStore:
                 db.execute(f"ALTER TABLE {_STAGED}{name} RENAME TO {name}")
             db.execute("DELETE FROM log")
             self._append(head, None)
+            self._create_tables(_STAGED)
 
     def risks(self) -> dict[str, str]:
         return {}

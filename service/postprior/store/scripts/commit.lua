@@ -11,7 +11,7 @@ for i, key in ipairs(KEYS) do
     return redis.error_reply('WRONGTYPE ' .. key .. ' holds something else; use another prefix')
   end
 end
-if after and link_id(after[1]) ~= after[2] then return false end
+if after and not holds(after[1], after[2]) then return false end
 for _, row in ipairs(expect) do
   if redis.call('HGET', KEYS[row[1]], row[2]) ~= row[3] then return false end
 end

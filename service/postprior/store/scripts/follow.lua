@@ -2,7 +2,7 @@
 -- Arguments: the link to go on from (position, id), and the page's limits in entries and bytes.
 -- Returns the head and the entries (id, payload), or nil if the log does not hold the link.
 local position, id, max_entries, max_bytes = unpack(args)
-if link_id(position) ~= id then return false end
+if not holds(position, id) then return false end
 
 local last, entries, size = head(), {}, 0
 while position < last[1] and #entries < max_entries and size < max_bytes do

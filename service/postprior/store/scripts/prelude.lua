@@ -17,6 +17,11 @@ local function link_id(position)
   return redis.call('HGET', LINKS, text(position))
 end
 
+-- Past the head there are links only if Redis has evicted the head's key.
+local function holds(position, id)
+  return position <= counter('position') and link_id(position) == id
+end
+
 local function head()
   local position = counter('position')
   return {position, link_id(position) or ''}

@@ -11,6 +11,7 @@ for i = 1, half do
   redis.call('UNLINK', KEYS[i])
   if redis.call('EXISTS', KEYS[half + i]) == 1 then redis.call('RENAME', KEYS[half + i], KEYS[i]) end
 end
+redis.call('UNLINK', HEAD, LINKS, LOG)
 redis.call('HSET', HEAD, 'position', text(new[1]), 'floor', text(new[1]))
 redis.call('HSET', LINKS, text(new[1]), new[2])
 return 1

@@ -1,9 +1,11 @@
 #!lua flags=allow-oom
--- Arguments: the last position to drop, and a row that must be unchanged.
+-- Arguments: the last position to drop, and the rows that must be unchanged.
 -- Returns 1 if there is more to drop: it does a little at a time, since Redis waits for it.
-local through, row = unpack(args)
+local through, expect = unpack(args)
 local floor = counter('floor')
-if redis.call('HGET', KEYS[row[1]], row[2]) ~= row[3] then return 0 end
+for _, row in ipairs(expect) do
+  if redis.call('HGET', KEYS[row[1]], row[2]) ~= row[3] then return 0 end
+end
 if through <= floor or through > counter('position') then return 0 end
 
 local stop = math.min(through, floor + 1000)
