@@ -1,0 +1,150 @@
+"""The ways to reach a Redis, and that no password shows when one fails."""
+
+import subprocess
+import traceback
+from contextlib import closing
+from urllib.parse import quote
+
+import pytest
+
+from postprior.errors import Incompatible, StoreUnavailable
+from postprior.store import open_store
+from postprior.store.options import StoreOptions
+from tests.support.processes import POSTPRIOR, Redis, environment, free_port
+from tests.support.replicas import Book
+from tests.support.topologies import GuardedRedis, certificate
+
+PASSWORD = "hush/hush@hush#?%"
+QUOTED = quote(PASSWORD, safe="")
+
+
+@pytest.fixture(scope="module")
+def doors(tmp_path_factory):
+    """One Redis with a password, a restricted user, TLS and a Unix socket."""
+    folder, tls_port = tmp_path_factory.mktemp("doors"), free_port()
+    cert, key, tls = certificate(folder)
+    options = ("--tls-port", tls_port, *tls, "--unixsocket", folder / "s")
+    with GuardedRedis(folder, PASSWORD, *options) as server:
+        # The rules that docs/redis.md gives.
+        rules = "~{*}:* +@read +@write +@scripting +@connection -@dangerous +wait +info"
+        server.client.execute_command("ACL SETUSER filter on", f">{PASSWORD}", *rules.split())
+        yield {
+            "tcp": f"127.0.0.1:{server.port}",
+            "tls": f"127.0.0.1:{tls_port}",
+            "socket": folder / "s",
+            "ca": f"ssl_ca_certs={cert}",
+            "identity": f"ssl_certfile={cert}&ssl_keyfile={key}",
+            "password": QUOTED,
+            "closed": f"127.0.0.1:{free_port()}",
+        }
+
+
+def failure_of(kind, url, **options):
+    """All that a traceback would show."""
+    with (
+        pytest.raises(kind) as caught,
+        closing(open_store(StoreOptions(store=url, **options))) as store,
+    ):
+        store.read([])
+    return "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize(
+    ("url", "password"),
+    [
+        ("redis://:{password}@{tcp}", None),
+        ("REDIS://{tcp}/3", PASSWORD),
+        ("redis://:{password}@{tcp}/", "the URL's own comes first"),
+        ("redis://filter:{password}@{tcp}/2", None),
+        ("redis://filter@{tcp}", PASSWORD),
+        ("rediss://:{password}@{tls}?{ca}&{identity}", None),
+        ("unix://{socket}?db=4", PASSWORD),
+        ("unix://:{password}@{socket}", None),
+    ],
+)
+def test_every_door_leads_to_a_working_model(doors, url, password, new_replica, book, tmp_path):
+    place = StoreOptions(
+        store=url.format_map(doors), redis_password=password, redis_prefix=tmp_path.name
+    )
+    first, second = new_replica(place), new_replica(place)
+    book.deliver(first)
+    book.deliver(second)
+    book.check(place, first, second)
+    assert set(first.replica.store.risks()) == {"persistence"}
+
+
+@pytest.mark.parametrize(
+    ("url", "says"),
+    [
+        ("redis://{tcp}", "uthentication"),
+        ("redis://:hush-wrong@{tcp}", "invalid username-password pair"),
+        ("redis://:{password}@{closed}", "refused"),
+        ("rediss://:{password}@{tls}?{identity}", "certificate verify failed"),
+        ("rediss://:{password}@{tls}?{ca}", "Redis failed"),
+        ("rediss://:{password}@{tls}?ssl_ca_certs={socket}.pem", "No such file"),
+        ("unix://:{password}@{socket}.gone", "No such file"),
+        ("redis+sentinel://:{password}@{closed}/mail", "no sentinel node"),
+        ("redis+cluster://:{password}@{tcp}", "cluster support disabled"),
+    ],
+)
+def test_a_failure_names_its_cause_and_no_password(doors, url, says):
+    text = failure_of(StoreUnavailable, url.format_map(doors))
+    assert says in text
+    assert "hush" not in text
+
+
+def test_a_server_that_repeats_the_password_is_not_quoted(tmp_path):
+    with Redis(tmp_path, "--rename-command", "AUTH", "LOGIN") as server:
+        text = failure_of(StoreUnavailable, server.url, redis_password=PASSWORD)
+    assert "unknown command" in text
+    assert "hush" not in text
+
+
+@pytest.mark.parametrize(
+    ("url", "says"),
+    [
+        ("redis://:hush/hush@127.0.0.1:1", "percent-encode"),
+        ("redis://:1/hush@127.0.0.1:1", "percent-encode"),
+        ("redis://:1#hush@127.0.0.1:1", "percent-encode"),
+        ("redis://:1?hush@127.0.0.1:1", "percent-encode"),
+        ("redis://:[hush@127.0.0.1:1", "percent-encode"),
+        ("unix://:hush/hush@/nowhere", "percent-encode"),
+        ("redis+cluster://:hush@127.0.0.1:port", "malformed"),
+        ("redis://:hush@127.0.0.1:1/spam", "is a number"),
+        ("redis://:hush@127.0.0.1:1?decode_responses=1", "these parameters only"),
+        ("redis://:hush@127.0.0.1:1?ssl_ca_certs=ca.pem", "these parameters only"),
+        ("redis+sentinel://:hush@127.0.0.1:1", "name of the primary"),
+        ("redis+cluster://:hush@127.0.0.1:1/2", "database 0 only"),
+        ("postgres://me:hush@127.0.0.1:1", "starts with redis://"),
+        ("redis:/:hush@127.0.0.1:1", "starts with redis://"),
+        ("localhost:6379", "starts with redis://"),
+    ],
+)
+def test_a_mistyped_url_is_refused_without_its_password(url, says, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = failure_of(Incompatible, url)
+    assert says in text
+    assert "hush" not in text
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_command_reports_a_wrong_password_without_it(doors):
+    command = [POSTPRIOR, "verify", "--store", "redis://:hush-wrong@{tcp}".format_map(doors)]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment())
+    assert done.returncode == 2
+    assert "invalid username-password pair" in done.stderr
+    assert "hush" not in done.stdout + done.stderr
+
+
+def test_models_with_two_prefixes_share_a_redis_and_nothing_else(tmp_path, new_replica):
+    with Redis(tmp_path) as server:
+        places = [StoreOptions(store=server.url, redis_prefix=name) for name in ("a", "a:staged")]
+        replicas, books = [new_replica(place) for place in places], [Book(), Book()]
+        # The same batch id and some of the same messages: neither model takes it for a retry.
+        books[0].deliver(replicas[0], books[0].new(2))
+        books[1].deliver(replicas[1], books[1].new(5))
+        replicas[0].replica.store.staging()
+
+        for place, replica, book in zip(places, replicas, books, strict=True):
+            book.check(place, replica)
+        assert {key.partition(b"}")[0] for key in server.client.keys("*")} == {b"{a", b"{a:staged"}
