@@ -45,3 +45,8 @@ assert compiled() == warm, f"compiled late: {compiled() - warm}"
 def test_warm_up_compiles_every_kernel_that_use_reaches():
     run = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_settings_import_without_the_compiler():
+    program = "import sys; from postprior_model import Settings; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -26,7 +26,7 @@ class Bands(NamedTuple):
     keys: Keys
     """Each ends in its group's field, as a token's key does."""
     pairs: Pairs
-    sizes: NDArray[np.int64]
+    sizes: NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ class Spectrum:
 
     def bands(self) -> Bands:
         rows = self.caught_up().rows
-        return Bands(rows.keys, _decode(rows.keys), rows.pairs[:, 0].copy())
+        return Bands(rows.keys, _decode(rows.keys), rows.pairs[:, 0].astype(np.float64))
 
 
 @njit(cache=True, nogil=True)

@@ -152,7 +152,9 @@ def _expect(words: Words, starts: Words, key: np.uint64) -> None:
 
 
 @njit(cache=True)
-def fill_pairs(words: Words, starts: Words, keys: Keys, only_found: bool, pairs: Pairs) -> None:
+def fill_pairs(
+    words: Words, starts: Words, keys: Keys, only_found: bool | np.bool_, pairs: Pairs
+) -> None:
     """Writes each key's counts. With `only_found`, the rows of other keys stay as they are."""
     for i in range(min(_AHEAD, len(keys))):
         _expect(words, starts, keys[i])

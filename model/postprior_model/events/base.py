@@ -24,6 +24,9 @@ TERMS = TOKENS + 1
 KEY_FIELD = np.uint64(FIELDS - 1)
 """Masks a key down to its field."""
 
+NONE: Floats = np.empty(0)
+"""An array left out. Given `None` instead, each kernel would have to be compiled twice."""
+
 _TABLED_COUNTS = 4096
 
 
@@ -33,8 +36,8 @@ class Seen(NamedTuple):
     keys: Keys
     pairs: Pairs
     """Zeros for a token that is unknown or ignored."""
-    weights: Floats | None
-    """What each token's counts are multiplied by; `None` is 1."""
+    weights: Floats
+    """What each token's counts are multiplied by; `NONE` is 1."""
 
 
 class EventModel(ABC):
@@ -81,15 +84,15 @@ def log_table(alpha: float) -> Floats:
 
 
 @njit(cache=True)
-def _smoothed_log(count: int, weights: Floats | None, i: int, alpha: float, table: Floats) -> float:
-    if weights is not None and count != 0:
+def _smoothed_log(count: int, weights: Floats, i: int, alpha: float, table: Floats) -> float:
+    if len(weights) and count != 0:
         return math.log(weights[i] * count + alpha)
     return table[np.uint64(count)] if count < len(table) else math.log(count + alpha)
 
 
 @njit(cache=True, nogil=True)
 def _smoothed_logs(
-    pairs: Pairs, weights: Floats | None, alpha: float, table: Floats, logs: Floats
+    pairs: Pairs, weights: Floats, alpha: float, table: Floats, logs: Floats
 ) -> None:
     for i in range(len(pairs)):
         logs[i, SPAM] = _smoothed_log(pairs[i, SPAM], weights, i, alpha, table)
@@ -100,7 +103,7 @@ def _smoothed_logs(
 def fill_ratios(
     keys: Keys,
     pairs: Pairs,
-    weights: Floats | None,
+    weights: Floats,
     alpha: float,
     table: Floats,
     shifts: Floats,

@@ -7,6 +7,7 @@ import numpy as np
 from postprior_model.counts.rows import HAM, SPAM
 from postprior_model.counts.summary import TOKENS
 from postprior_model.events.base import (
+    NONE,
     TERMS,
     EventModel,
     Floats,
@@ -52,4 +53,4 @@ class Bernoulli(EventModel):
 def _without(messages: Messages, seen: Seen) -> Seen:
     """In how many messages each token is absent."""
     # While a message is being held out, its tokens briefly count one more than the messages.
-    return Seen(seen.keys, np.maximum(np.array(messages) - seen.pairs, 0), None)
+    return Seen(seen.keys, np.maximum(np.array(messages) - seen.pairs, 0), NONE)

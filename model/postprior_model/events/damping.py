@@ -23,20 +23,20 @@ from postprior_model.events.base import KEY_FIELD, Floats
 def damp(
     keys: Keys,
     log_ratios: Floats,
-    amounts: Floats | None,
+    amounts: Floats,
     by_field: Floats,
-    by_token: Floats | None,
+    by_token: Floats,
 ) -> None:
-    """Fills in each field's share of the evidence and, if asked, each token's.
+    """Fills in each field's share of the evidence and, unless `by_token` is `NONE`, each token's.
 
-    `amounts` says how many tokens each key stands for; `None` is one.
+    `amounts` says how many tokens each key stands for; `NONE` is one.
     """
     votes, strengths = np.zeros(FIELDS), np.zeros(FIELDS)
     for i in range(len(keys)):
-        weight = abs(log_ratios[i]) if amounts is None else abs(log_ratios[i]) * amounts[i]
+        weight = abs(log_ratios[i]) * (amounts[i] if len(amounts) else 1.0)
         strengths[keys[i] & KEY_FIELD] += weight
         votes[keys[i] & KEY_FIELD] += weight * log_ratios[i]
-        if by_token is not None:
+        if len(by_token):
             by_token[i] = weight * log_ratios[i]
 
     total = 1.0
@@ -47,6 +47,5 @@ def damp(
     for field in range(FIELDS):
         divisors[field] = (strengths[field] or 1.0) * math.sqrt(total)
         by_field[field] = votes[field] / divisors[field]
-    if by_token is not None:
-        for i in range(len(keys)):
-            by_token[i] /= divisors[keys[i] & KEY_FIELD]
+    for i in range(len(by_token)):
+        by_token[i] /= divisors[keys[i] & KEY_FIELD]

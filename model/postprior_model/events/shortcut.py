@@ -30,9 +30,10 @@ def _build(stamp: int) -> Callable[..., object]:
         by_field: Floats,
     ) -> int:
         pairs, ratios = np.empty((len(keys), 2), np.int64), np.empty(len(keys))
-        table.fill_pairs(words, starts, keys, False, pairs)
-        base.fill_ratios(keys, pairs, None, alpha, logs, shifts, 1.0, 1.0, ratios)
-        damping.damp(keys, ratios, None, by_field, None)
+        none = ratios[:0]
+        table.fill_pairs(words, starts, keys, np.bool_(False), pairs)
+        base.fill_ratios(keys, pairs, none, alpha, logs, shifts, 1.0, 1.0, ratios)
+        damping.damp(keys, ratios, none, by_field, none)
         return stamp
 
     return damped_multinomial

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from postprior_model.counts import Counts
 from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
 from postprior_model.counts.summary import FIELDS, TOKENS
 from postprior_model.events.base import (
     KEY_FIELD,
+    NONE,
     TERMS,
     EventModel,
     Floats,
@@ -90,25 +90,24 @@ class TextModel:
         self._vocabulary.restrict(keys, after)
         # No other token's counts change, so only this message's part of the totals is replaced.
         seen = self._seen(keys, after, messages)
-        old_part = self._add_up(self._seen(keys, before, messages), None, messages)
-        totals = self._totals_at(messages) - old_part + self._add_up(seen, None, messages)
+        old_part = self._add_up(self._seen(keys, before, messages), NONE, messages)
+        totals = self._totals_at(messages) - old_part + self._add_up(seen, NONE, messages)
         return self._evidence(self._kind(self._settings, messages, totals), tokens, seen)
 
     def _evidence(self, events: EventModel, tokens: Tokens, seen: Seen) -> float:
-        return math.fsum(self._shares(events, tokens, seen, None).tolist())
+        return math.fsum(self._shares(events, tokens, seen, NONE).tolist())
 
-    def _shares(
-        self, events: EventModel, tokens: Tokens, seen: Seen, by_token: Floats | None
-    ) -> Floats:
-        """Each field's share of the evidence. Fills in each token's, if `by_token` is given."""
+    def _shares(self, events: EventModel, tokens: Tokens, seen: Seen, by_token: Floats) -> Floats:
+        """Each field's share of the evidence. Fills in each token's, unless that is `NONE`."""
         log_ratios, amounts = events.log_ratios(seen), seen.weights
         if tokens.counts is not None:
-            amounts = tokens.counts.astype(np.float64) * (1.0 if amounts is None else amounts)
+            amounts = tokens.counts.astype(np.float64) * (amounts if len(amounts) else 1.0)
         by_field = np.zeros(FIELDS)
         if self._settings.combine == "fields":
             damp(tokens.keys, log_ratios, amounts, by_field, by_token)
         else:
-            terms = np.multiply(log_ratios, 1.0 if amounts is None else amounts, out=by_token)
+            terms = log_ratios * amounts if len(amounts) else log_ratios
+            by_token[:] = terms[: len(by_token)]
             by_field += np.bincount((tokens.keys & KEY_FIELD).astype(np.intp), terms, FIELDS)
         return by_field if events.absent is None else by_field + events.absent
 
@@ -120,7 +119,7 @@ class TextModel:
     def _seen(self, keys: Keys, pairs: Pairs, messages: Messages) -> Seen:
         if self._settings.weighting == "tfidf":
             return Seen(keys, pairs, inverse_frequencies(pairs, sum(messages)))
-        return Seen(keys, pairs, None)
+        return Seen(keys, pairs, NONE)
 
     def _needs_bands(self) -> bool:
         """Whether the totals are more than the sums that the counts keep anyway."""
@@ -139,7 +138,7 @@ class TextModel:
             self._totals[messages] = totals
         return self._totals[messages]
 
-    def _add_up(self, seen: Seen, sizes: NDArray[np.int64] | None, messages: Messages) -> Floats:
+    def _add_up(self, seen: Seen, sizes: Floats, messages: Messages) -> Floats:
         totals = np.zeros((FIELDS, TERMS + 2))
         _add_up(*seen, sizes, self._kind.terms(self._settings.alpha, messages, seen), totals)
         return totals
@@ -149,8 +148,8 @@ class TextModel:
 def _add_up(
     keys: Keys,
     pairs: Pairs,
-    weights: Floats | None,
-    sizes: NDArray[np.int64] | None,
+    weights: Floats,
+    sizes: Floats,
     terms: Floats,
     totals: Floats,
 ) -> None:
@@ -158,9 +157,9 @@ def _add_up(
     for i in range(len(keys)):
         field = keys[i] & KEY_FIELD
         size = np.float64((pairs[i, SPAM] | pairs[i, HAM]) != 0)
-        if sizes is not None:
+        if len(sizes):
             size *= sizes[i]
-        weight = 1.0 if weights is None else weights[i]
+        weight = weights[i] if len(weights) else 1.0
         totals[field, TOKENS] += size
         for label in range(2):
             totals[field, label] += size * weight * pairs[i, label]

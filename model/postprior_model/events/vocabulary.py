@@ -12,6 +12,8 @@ from postprior_model.counts.table import Table
 from postprior_model.settings import Settings
 from postprior_model.tokens import Tokenizer
 
+_NO_STOPS: Pairs = np.empty((0, 2), np.int64)
+
 
 class Vocabulary:
     """The tokens that count. The others leave the totals too, as in scikit-learn's vectorizers."""
@@ -24,7 +26,9 @@ class Vocabulary:
     def restrict(self, keys: Keys, pairs: Pairs) -> None:
         """Sets the counts of ignored tokens to zero, in place."""
         if not self.is_whole:
-            stopped = self._stop[1].look_up(keys, None, release_gil=False) if self._stop else None
+            stopped = (
+                self._stop[1].look_up(keys, None, release_gil=False) if self._stop else _NO_STOPS
+            )
             _blank(pairs, self._min_df, stopped)
 
     def bands(self, counts: Counts) -> Bands:
@@ -35,7 +39,7 @@ class Vocabulary:
             pairs = counts.look_up(keys)
             spectrum = spectrum.moved(keys, pairs, np.zeros_like(pairs))
         bands = spectrum.bands()
-        _blank(bands.pairs, self._min_df, None)
+        _blank(bands.pairs, self._min_df, _NO_STOPS)
         return bands
 
 
@@ -47,10 +51,10 @@ def _stop_list(tokenizer: Tokenizer, words: tuple[str, ...]) -> tuple[Keys, Tabl
 
 
 @njit(cache=True)
-def _blank(pairs: Pairs, min_df: int, stopped: Pairs | None) -> None:
+def _blank(pairs: Pairs, min_df: int, stopped: Pairs) -> None:
     for i in range(len(pairs)):
         keep = int(pairs[i, SPAM] + pairs[i, HAM] >= min_df)
-        if stopped is not None:
+        if len(stopped):
             keep *= 1 - stopped[i, SPAM]
         pairs[i, SPAM] *= keep
         pairs[i, HAM] *= keep
