@@ -1,0 +1,165 @@
+# One `job` is one model. Each alert has an entry in docs/monitoring.md.
+groups:
+  - name: postprior-service
+    rules:
+      - alert: PostpriorDown
+        expr: up{job=~"postprior.*"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+          runbook: docs/monitoring.md#postpriordown
+
+      - alert: PostpriorNotReady
+        expr: postprior_ready == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot load the model."
+          runbook: docs/monitoring.md#postpriornotready
+
+      - alert: PostpriorRequestsFailing
+        expr: |
+          sum by (job, operation) (rate(postprior_requests_total{outcome=~"failed|unavailable"}[5m]))
+          / sum by (job, operation) (rate(postprior_requests_total[5m]))
+          > 0.01
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of {{ $labels.operation }} requests fail."
+          runbook: docs/monitoring.md#postpriorrequestsfailing
+
+      - alert: PostpriorStoreUnreachable
+        expr: postprior_store_up == 0 and postprior_ready == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the store. It scores, but cannot learn."
+          runbook: docs/monitoring.md#postpriorstoreunreachable
+
+      - alert: PostpriorStoreEmptied
+        expr: max by (job) (postprior_store_emptied) == 1
+        labels: { severity: critical }
+        annotations:
+          summary: The store has lost the model. Do not restart the replicas; restore a backup.
+          runbook: docs/monitoring.md#postpriorstoreemptied
+
+      - alert: PostpriorStoreErrors
+        expr: rate(postprior_store_errors_total[5m]) > 0 and postprior_store_up == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The store answers {{ $labels.instance }}, but keeps failing."
+          runbook: docs/monitoring.md#postpriorstoreerrors
+
+      - alert: PostpriorReplicaLagging
+        expr: |
+          postprior_replica_lag_seconds > 30
+          and postprior_store_up == 1
+          and postprior_store_emptied == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind the store."
+          runbook: docs/monitoring.md#postpriorreplicalagging
+
+      - alert: PostpriorUnsafeRedis
+        expr: max by (job, setting) (postprior_store_risk) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Redis can lose the model through its {{ $labels.setting }} setting."
+          runbook: docs/monitoring.md#postpriorunsaferedis
+
+  - name: postprior-model
+    interval: 1m
+    rules:
+      - alert: PostpriorUntrained
+        expr: |
+          max by (job) (postprior_abstaining) == 1
+          and sum by (job) (rate(postprior_verdicts_total[1h])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Mail is being scored, but too little has been learned for any verdict.
+          runbook: docs/monitoring.md#postprioruntrained
+
+      # Compared as odds, which is how a prior moves a verdict, and with the interval's nearer end.
+      - alert: PostpriorPriorFarFromEstimate
+        expr: |
+          max by (job) (
+            postprior_prior_estimate
+            and (
+              postprior_prior / (1 - postprior_prior)
+                > postprior_prior_estimate_high / (1 - postprior_prior_estimate_high) * 3
+              or postprior_prior / (1 - postprior_prior)
+                < postprior_prior_estimate_low / (1 - postprior_prior_estimate_low) / 3
+            )
+            unless ignoring (warning)
+              postprior_prior_estimate_warning{warning=~"few_messages|uncalibrated"} == 1
+          )
+        for: 2h
+        labels: { severity: warning }
+        annotations:
+          summary: "Traffic holds {{ $value | humanizePercentage }} spam, far from the prior."
+          runbook: docs/monitoring.md#postpriorpriorfarfromestimate
+
+      - alert: PostpriorDrift
+        expr: max by (job) (postprior_prior_estimate_warning{warning=~"drift|methods_disagree"}) == 1
+        for: 6h
+        labels: { severity: warning }
+        annotations:
+          summary: Recent mail no longer looks like the mail that was learned.
+          runbook: docs/monitoring.md#postpriordrift
+
+      - alert: PostpriorCalibrationStale
+        expr: max by (job) (postprior_prior_estimate_warning{warning="stale_calibration"}) == 1
+        for: 6h
+        labels: { severity: warning }
+        annotations:
+          summary: The calibration no longer describes the model or the mail.
+          runbook: docs/monitoring.md#postpriorcalibrationstale
+
+      - alert: PostpriorNoFeedback
+        expr: |
+          min by (job) (postprior_feedback_age_seconds) > 7 * 86400
+          and sum by (job) (rate(postprior_verdicts_total[1d])) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "Mail is being scored, but no label has come for {{ $value | humanizeDuration }}."
+          runbook: docs/monitoring.md#postpriornofeedback
+
+      - record: job_label:postprior_lessons:increase7d
+        expr: |
+          sum by (job, label) (
+            increase(postprior_messages_learned_total[7d])
+            + increase(postprior_messages_relabelled_total[7d])
+          )
+
+      - alert: PostpriorLabelStarved
+        expr: |
+          job_label:postprior_lessons:increase7d
+          / on (job) group_left () (sum by (job) (job_label:postprior_lessons:increase7d) >= 200)
+          < 0.01
+        for: 6h
+        labels: { severity: warning }
+        annotations:
+          summary: "Under 1% of this week's lessons were {{ $labels.label }}."
+          runbook: docs/monitoring.md#postpriorlabelstarved
+
+      # Per verdict, so that a busy day is not taken for a bad one.
+      - alert: PostpriorCorrectionsRising
+        expr: |
+          sum by (job, label) (increase(postprior_contradictions_total[1d])) >= 20
+          and
+            sum by (job, label) (increase(postprior_contradictions_total[1d]))
+            / on (job) group_left () sum by (job) (increase(postprior_verdicts_total[1d]))
+          >
+            3 * sum by (job, label) (increase(postprior_contradictions_total[7d] offset 1d))
+            / on (job) group_left () sum by (job) (increase(postprior_verdicts_total[7d] offset 1d))
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "Corrections to {{ $labels.label }} are at over three times last week's rate."
+          runbook: docs/monitoring.md#postpriorcorrectionsrising
