@@ -22,6 +22,7 @@ _MODEL: _Readings = (
     ("tokens", "Distinct tokens.", lambda view: view.counts.tokens),
     ("table_bytes", "Memory held by the counts.", lambda view: view.counts.nbytes),
     ("model_version", "The version in force.", lambda view: view.progress.version),
+    ("abstaining", "1 while too little is learned for verdicts.", lambda v: bool(v.model.missing)),
     ("prior", "The share of spam that verdicts assume.", lambda view: view.model.prior),
 )
 _AGES: _Readings = (

@@ -2,6 +2,7 @@
 exist from the start."""
 
 from collections.abc import Iterable
+from importlib.metadata import version
 from itertools import product
 from typing import Literal, get_args
 
@@ -9,6 +10,7 @@ from prometheus_client import (
     CollectorRegistry,
     Counter,
     Histogram,
+    Info,
     ProcessCollector,
     disable_created_metrics,
 )
@@ -32,6 +34,8 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="postprior", registry=registry)
+        build = Info("postprior_build", "The release that is running.", registry=registry)
+        build.info({"version": version("postprior")})
 
         def counter(name: str, text: str, **labels: Iterable[str]) -> Counter:
             made = Counter(f"postprior_{name}", text, list(labels), registry=registry)
