@@ -14,7 +14,7 @@ const FIELDS = {
   route: ["Sending hosts", "sending host"],
   signals: ["Signals", "signal"],
 };
-const FIRST_TOKENS = 6;
+const FIRST_TOKENS = 5;
 
 const side = (logOdds) => (logOdds > 0 ? "spam" : "ham");
 
@@ -23,10 +23,15 @@ export function partsCard({ explanation, log_odds, prior }) {
   const fields = Object.entries(explanation.fields).filter(([, share]) => share);
   const parts = [
     [`Prior of ${percent(prior)}`, explanation.prior_log_odds],
-    ["Any message", explanation.offset],
-    ...fields.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1])).map(([name, share]) => [FIELDS[name]?.[0] ?? capital(name), share]),
+    ["Baseline", explanation.offset],
+    ...fields
+      .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))
+      .map(([name, share]) => [FIELDS[name]?.[0] ?? capital(name), share]),
   ];
-  const [shares, total] = roundTogether(parts.map(([, share]) => share), log_odds);
+  const [shares, total] = roundTogether(
+    parts.map(([, share]) => share),
+    log_odds,
+  );
   const stops = shares.reduce((sums, share) => [...sums, sums.at(-1) + share], [0]);
   const [low, high] = [Math.min(-0.5, ...stops), Math.max(0.5, ...stops)];
   const length = (value) => `${(100 * value) / (high - low)}%`;
@@ -38,17 +43,27 @@ export function partsCard({ explanation, log_odds, prior }) {
       html(
         "td.plot",
         html("i.zero", { style: { left: length(-low) } }),
-        html(`i.bar.${side(share)}`, { style: { left: length(Math.min(from, from + share) - low), width: length(Math.abs(share)) } }),
+        html(`i.bar.${side(share)}`, {
+          style: {
+            left: length(Math.min(from, from + share) - low),
+            width: length(Math.abs(share)),
+          },
+        }),
       ),
       html("td.number", signed(share)),
     );
-  const signals = explanation.signals.map(({ name, value, log_odds }) => `${name} = ${value} (${signed(log_odds)})`);
+  const signals = explanation.signals.map(
+    ({ name, value, log_odds }) => `${name} = ${value} (${signed(log_odds)})`,
+  );
   return card(
     "How it adds up",
     html("p.quiet", "In log-odds: plus speaks for spam, minus for ham."),
     html(
       "table.parts",
-      html("tbody", parts.map(([name], index) => row(name, stops[index], shares[index]))),
+      html(
+        "tbody",
+        parts.map(([name], index) => row(name, stops[index], shares[index])),
+      ),
       html("tfoot", row("Score", 0, total)),
     ),
     signals.length > 0 && html("p.quiet", "Signals: ", html("bdi", signals.join(", "))),
@@ -63,12 +78,19 @@ export function tokensCard({ explanation: { tokens } }, view) {
       index < FIRST_TOKENS ? "li" : "li.further",
       html("bdi.token", token),
       html("span.number", signed(log_odds)),
-      html(`i.bar.${side(log_odds)}`, { style: { width: `${(100 * Math.abs(log_odds)) / strongest}%` } }),
-      html("small", `${FIELDS[field]?.[1] ?? field} · seen in ${count(spam)} spam, ${count(ham)} ham`),
+      html(`i.bar.${side(log_odds)}`, {
+        style: { width: `${(100 * Math.abs(log_odds)) / strongest}%` },
+      }),
+      html(
+        "small",
+        `${FIELDS[field]?.[1] ?? field} · seen in ${count(spam)} spam, ${count(ham)} ham`,
+      ),
     );
   const sides = ["spam", "ham"].map((label) => [
     label,
-    tokens.filter((token) => side(token.log_odds) === label).sort((a, b) => Math.abs(b.log_odds) - Math.abs(a.log_odds)),
+    tokens
+      .filter((token) => side(token.log_odds) === label)
+      .sort((a, b) => Math.abs(b.log_odds) - Math.abs(a.log_odds)),
   ]);
   const lists = html(
     "div.sides",
@@ -76,7 +98,9 @@ export function tokensCard({ explanation: { tokens } }, view) {
       html(
         "div",
         html(`h3.${label}`, `For ${label}`),
-        own.length ? html("ol.tokens", { "aria-label": `Tokens for ${label}` }, own.map(item)) : html("p.quiet", "Nothing that it has seen before."),
+        own.length
+          ? html("ol.tokens", { "aria-label": `Tokens for ${label}` }, own.map(item))
+          : html("p.quiet", "Nothing that it has seen before."),
       ),
     ),
   );
@@ -87,5 +111,9 @@ export function tokensCard({ explanation: { tokens } }, view) {
     more.textContent = all ? "Show fewer" : "Show more";
   }
   expand(view.all);
-  return card("Strongest tokens", lists, sides.some(([, own]) => own.length > FIRST_TOKENS) && more);
+  return card(
+    "Strongest tokens",
+    lists,
+    sides.some(([, own]) => own.length > FIRST_TOKENS) && more,
+  );
 }

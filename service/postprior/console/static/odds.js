@@ -8,7 +8,13 @@ const expit = (logOdds) => 1 / (1 + Math.exp(-logOdds));
 
 /** A slider for a prior from 0.1% to 99.9%, in even steps of log-odds. */
 export function priorSlider(label, onMove) {
-  const input = html("input", { type: "range", min: -6.9, max: 6.9, step: 0.1, "aria-label": label });
+  const input = html("input", {
+    type: "range",
+    min: -6.9,
+    max: 6.9,
+    step: 0.1,
+    "aria-label": label,
+  });
   input.addEventListener("input", () => {
     const exact = expit(input.valueAsNumber);
     const share = Number(exact.toFixed(Math.min(exact, 1 - exact) < 0.01 ? 4 : 3));

@@ -3,15 +3,33 @@
 import { call } from "./api.js";
 import { verdictBar } from "./charts.js";
 import { card, fill, heading, html, notice } from "./dom.js";
+import { logit } from "./odds.js";
 import { attempt } from "./tasks.js";
-import { PRIOR_SOURCES, ago, capital, count, percent, plural, sentence, span, time } from "./words.js";
+import {
+  PRIOR_SOURCES,
+  ago,
+  capital,
+  count,
+  percent,
+  plural,
+  sentence,
+  span,
+  time,
+} from "./words.js";
 
 const POLL_MILLISECONDS = 3000;
 const THIN_BELOW = 200;
 const IDLE_DAYS = 7;
+const FAR_LOG_ODDS = Math.log(3);
 
 function tile(name, value, note) {
-  return html("section.card.tile", { "aria-label": name }, html("h2", name), html("strong", value), note);
+  return html(
+    "section.card.tile",
+    { "aria-label": name },
+    html("h2", name),
+    html("strong", value),
+    note,
+  );
 }
 
 function learned(label, { messages, settings }) {
@@ -19,7 +37,10 @@ function learned(label, { messages, settings }) {
   const name = `${capital(label)} learned`;
   const note =
     have < need
-      ? [html(`progress.${label}`, { value: have, max: need, "aria-label": name }), html("p", `${count(need - have)} more needed`)]
+      ? [
+          html(`progress.${label}`, { value: have, max: need, "aria-label": name }),
+          html("p", `${count(need - have)} more needed`),
+        ]
       : html("p", label === "spam" ? "unwanted messages" : "wanted messages");
   return tile(name, html(`span.${label}`, count(have)), note);
 }
@@ -33,24 +54,78 @@ function step(title, ...children) {
   return html("li", html("h3", title), children);
 }
 
+function isFar(prior, { low, high, warning_codes }) {
+  const baseless = warning_codes.some((code) => ["few_messages", "uncalibrated"].includes(code));
+  return (
+    !baseless && Math.max(logit(low) - logit(prior), logit(prior) - logit(high)) > FAR_LOG_ODDS
+  );
+}
+
 function nextSteps(model, prior, survey) {
   if (model.reason) {
     return [
-      step("Teach it from mail that you have sorted", html("p", "Mailboxes, Maildirs, folders of messages and tables all work. Add --token if the service needs one."), trainCommand()),
-      step("Or mark messages one at a time", html("p", html("a", { href: "#try" }, "Try a message"), ", then mark it as spam or ham.")),
+      step(
+        "Teach it from mail that you have sorted",
+        html(
+          "p",
+          "Mailboxes, Maildirs, folders of messages and tables all work. Add --token if the service needs one.",
+        ),
+        trainCommand(),
+      ),
+      step(
+        "Or mark messages one at a time",
+        html("p", html("a", { href: "#try" }, "Try a message"), ", then mark it as spam or ham."),
+      ),
     ];
   }
   const thin = ["spam", "ham"].filter((label) => model.messages[label] < THIN_BELOW);
   const idle = Date.now() - new Date(model.last_feedback_at) > IDLE_DAYS * 86400e3;
-  const off = survey?.sample_size && !survey.warnings.length && (prior.spam < survey.low / 2 || 1 - prior.spam < (1 - survey.high) / 2);
+  const off = survey && isFar(prior.spam, survey);
   const toPrior = html("a", { href: "#prior" }, "See what a change would do");
   return [
-    thin.length > 0 && step(`Teach it more ${thin.join(" and ")}`, html("p", "Verdicts have started, but they get much better with a few hundred messages of each label."), trainCommand()),
-    model.calibration.warnings.length > 0 && step("Check the calibration", model.calibration.warnings.map((text) => html("p", text))),
-    idle && step("Keep feedback coming", html("p", `The last label came ${ago(model.last_feedback_at)}. Spam changes, so send your users' corrections to the filter.`)),
+    thin.length > 0 &&
+      step(
+        `Teach it more ${thin.join(" and ")}`,
+        html(
+          "p",
+          "Verdicts have started, but they get much better with a few hundred messages of each label.",
+        ),
+        trainCommand(),
+      ),
+    model.calibration.warnings.length > 0 &&
+      step(
+        "Check the calibration",
+        model.calibration.warnings.map((text) => html("p", text)),
+      ),
+    idle &&
+      step(
+        "Keep feedback coming",
+        html(
+          "p",
+          `The last label came ${ago(model.last_feedback_at)}. Spam changes, so send your users' corrections to the filter.`,
+        ),
+      ),
     off
-      ? step("Bring the prior in line with your traffic", html("p", `Verdicts assume ${percent(prior.spam)} spam, but recent traffic holds about ${percent(survey.estimate)}. `, toPrior, "."))
-      : prior.source === "training" && !model.settings.auto_prior && step("Tell it how much of your mail is spam", html("p", `Verdicts assume ${percent(prior.spam)}, as in the mail it learned from. Your traffic may differ. `, toPrior, ".")),
+      ? step(
+          "Bring the prior in line with your traffic",
+          html(
+            "p",
+            `Verdicts assume ${percent(prior.spam)} spam, but recent traffic holds about ${percent(survey.estimate)}. `,
+            toPrior,
+            ".",
+          ),
+        )
+      : prior.source === "training" &&
+        !model.settings.auto_prior &&
+        step(
+          "Tell it how much of your mail is spam",
+          html(
+            "p",
+            `Verdicts assume ${percent(prior.spam)}, as in the mail it learned from. Your traffic may differ. `,
+            toPrior,
+            ".",
+          ),
+        ),
   ].filter(Boolean);
 }
 
@@ -58,17 +133,25 @@ function facts({ settings, calibration, tokens, version, checksum }) {
   const rows = {
     Verdicts: `spam from ${percent(settings.spam_threshold)}, ham below ${percent(settings.ham_threshold)}`,
     Model: `${settings.model}, with ${plural(tokens, "token")}`,
-    Calibration: calibration.fitted_at ? `${calibration.method}, fitted ${ago(calibration.fitted_at)}` : "not fitted yet",
-    Keeps: settings.max_messages ? `the latest ${count(settings.max_messages)} messages of each label` : "every message",
+    Calibration: calibration.fitted_at
+      ? `${calibration.method}, fitted ${ago(calibration.fitted_at)}`
+      : "not fitted yet",
+    Keeps: settings.max_messages
+      ? `the latest ${count(settings.max_messages)} messages of each label`
+      : "every message",
     Version: count(version),
     Checksum: html("code", checksum),
   };
-  return html("dl", Object.entries(rows).map(([name, value]) => [html("dt", name), html("dd", value)]));
+  return html(
+    "dl",
+    Object.entries(rows).map(([name, value]) => [html("dt", name), html("dd", value)]),
+  );
 }
 
 function traffic({ settings }, survey) {
   const last = `the last ${span(settings.traffic_window_seconds)}`;
-  if (!survey.sample_size) return card("Recent traffic", html("p.quiet", `No verdicts in ${last}.`));
+  if (!survey.sample_size)
+    return card("Recent traffic", html("p.quiet", `No verdicts in ${last}.`));
   const lead = `${plural(survey.sample_size, "message")} in ${last}, judged under the prior in force.`;
   return card("Recent traffic", html("p.quiet", lead), verdictBar(survey.preview.current));
 }
@@ -77,7 +160,11 @@ function report(model, prior, survey) {
   const steps = nextSteps(model, prior, survey);
   const fed = model.last_feedback_at;
   return [
-    model.store_error && notice("error", `The store is not being followed, so learning will fail. Verdicts still come from memory. ${sentence(model.store_error)}`),
+    model.store_error &&
+      notice(
+        "error",
+        `The store is not being followed, so learning will fail. Verdicts still come from memory. ${sentence(model.store_error)}`,
+      ),
     model.reason
       ? notice("warning", `Every verdict is “unsure” for now. ${sentence(model.reason)}`)
       : !model.store_error && notice("good", "The filter is giving verdicts."),
@@ -86,12 +173,28 @@ function report(model, prior, survey) {
       learned("spam", model),
       learned("ham", model),
       tile("Prior", percent(prior.spam), html("p", PRIOR_SOURCES[prior.source])),
-      tile("Last lesson", fed ? capital(ago(fed)) : "Never", html("p", fed ? time(fed) : "no labels have come in")),
+      tile(
+        "Last lesson",
+        fed ? capital(ago(fed)) : "Never",
+        html("p", fed ? time(fed) : "no labels have come in"),
+      ),
     ),
     html(
       "div.columns",
-      card("What to do next", steps.length ? html("ol.steps", steps) : html("p.quiet", "Nothing. Keep the corrections coming, and it keeps up with your mail.")),
-      html("div.stack", survey && traffic(model, survey), card("The model", facts(model))),
+      html(
+        "div.stack",
+        card(
+          "What to do next",
+          steps.length
+            ? html("ul.steps", steps)
+            : html(
+                "p.quiet",
+                "Nothing. Keep the corrections coming, and it keeps up with your mail.",
+              ),
+        ),
+        survey && traffic(model, survey),
+      ),
+      card("The model", facts(model)),
     ),
   ];
 }
@@ -101,22 +204,29 @@ export function statusPage() {
   const element = html("div.stack", heading("Status"), problem, body);
   let shown = null;
 
-  const load = (quietly) =>
-    attempt(problem, async () => {
-      const [model, prior] = await Promise.all(["model", "prior"].map((path) => call("GET", path, { quietly })));
+  const load = (polling) =>
+    attempt(problem, async (retried) => {
+      const quietly = polling && !retried;
+      const [model, prior] = await Promise.all(
+        ["model", "prior"].map((path) => call("GET", path, { quietly })),
+      );
       fill(problem);
-      // Drawing again would drop the reader's focus and selection, so it waits for news.
-      const news = JSON.stringify([model, prior, model.last_feedback_at && ago(model.last_feedback_at)]);
+      // The estimate reads the store, so it waits for a change in the model, or the next minute.
+      const news = JSON.stringify([model, prior, Math.floor(Date.now() / 60e3)]);
       if (quietly && news === shown) return;
       shown = news;
       // The estimate needs the store and the admin role. The rest is worth showing without it.
-      const survey = model.store_error ? null : await call("POST", "prior/estimate", { quietly: true }).catch(() => null);
+      const survey = model.store_error
+        ? null
+        : await call("POST", "prior/estimate", { quietly: true }).catch(() => null);
       fill(body, report(model, prior, survey));
     });
 
   setInterval(() => {
     const watched = element.isConnected && !document.hidden && !document.querySelector("dialog");
-    if (watched && !problem.contains(document.activeElement)) load(true);
+    // Drawing again would drop the focus, or a command that is being copied.
+    const inUse = element.querySelector("a:focus, button:focus") || !getSelection().isCollapsed;
+    if (watched && !inUse) load(true);
   }, POLL_MILLISECONDS);
   return { element, refresh: () => load(false) };
 }

@@ -4,13 +4,17 @@ import { Problem } from "./api.js";
 import { fill, html, notice } from "./dom.js";
 
 /** Runs `task`. If the service refuses, says so in `place` and offers another try. */
-export async function attempt(place, task) {
+export async function attempt(place, task, retried = false) {
   try {
-    await task();
+    await task(retried);
   } catch (problem) {
     if (!(problem instanceof Problem)) throw problem;
-    const again = () => attempt(fill(place), task);
-    const button = html("button", { onclick: again }, problem.needsToken ? "Enter a token" : "Try again");
+    const again = () => attempt(fill(place), task, true);
+    const button = html(
+      "button",
+      { onclick: again },
+      problem.needsToken ? "Enter a token" : "Try again",
+    );
     fill(place, notice("error", html("span", problem.message), button));
   }
 }

@@ -9,10 +9,16 @@ export const PRIOR_SOURCES = {
   automatic: "following the traffic",
 };
 
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+  ["second", 1],
+];
 
 export const count = (number) => number.toLocaleString("en");
-export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+export const plural = (number, one, many = `${one}s`) =>
+  `${count(number)} ${number === 1 ? one : many}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const sentence = (text) => capital(text) + (text.endsWith(".") ? "" : ".");
 
@@ -42,6 +48,9 @@ export function ago(moment) {
 }
 
 export function time(moment) {
-  const text = new Date(moment).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const text = new Date(moment).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
   return html("time", { datetime: moment, title: ago(moment) }, text);
 }
