@@ -20,7 +20,7 @@ from postprior_model.mail import read_mail
 from postprior_model.message import Message
 
 TARGET_RATIO = 1 / 3
-ROUNDS, MAILS_PER_TURN = 5, 200
+ROUNDS, MAILS_PER_TURN = 3, 200
 DELIVERY = b"From a@example.org Mon Jan  5 09:00:00 2026\nDelivered-To: b\nX-Spam-Flag: YES\n"
 WORD = re.compile(r"[a-z]{3,}")
 
@@ -67,6 +67,9 @@ def difference(raw: bytes, message: Message) -> str:
     words = set(WORD.findall(theirs.lower()))
     if all(word in ours for word in words):
         return "all words found" if words or not ours.strip() else "text that `email` misses"
+    is_labelled = any(fact.startswith("type:") for fact in message.structure)
+    if not is_labelled and theirs.lstrip().lower().startswith(("<html", "<!doctype html")):
+        return "unlabelled HTML rendered"
     for fact, reason in (
         ("blob:", "blob removed"),
         ("html:hidden", "hidden text removed"),

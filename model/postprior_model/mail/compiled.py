@@ -13,8 +13,10 @@ import operator
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast
 
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import extending, njit, types
 from numba.core import cgutils
+from numba.core.types.common import Buffer
 from numba.core.typing import templates
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -29,14 +31,17 @@ class View(Protocol):
 
 
 # Scanners allocate nothing, so they need none of the reference counting of numba's runtime.
+_OPTIONS: dict[str, Any] = {"_nrt": False}
+
+
 def kernel(function: _F) -> _F:
     """Compile a scanner that Python calls."""
-    return cast(_F, njit(cache=True, _nrt=False)(function))
+    return cast(_F, njit(cache=True, **_OPTIONS)(function))
 
 
 def step(function: _F) -> _F:
     """Compile a function into the scanners that call it."""
-    return cast(_F, extending.register_jitable(_nrt=False)(function))
+    return extending.register_jitable(**_OPTIONS)(function)
 
 
 def view(buffer: Any) -> View:
@@ -89,7 +94,7 @@ class _Access(templates.AbstractTemplate):
         return None
 
 
-@extending.lower_builtin(view, types.Buffer)
+@extending.lower_builtin(view, Buffer)
 def _view(context, builder, signature, arguments):
     buffer = context.make_array(signature.args[0])(context, builder, arguments[0])
     kind = context.get_value_type(signature.return_type)
@@ -135,7 +140,7 @@ def _find(context, builder, _signature, arguments):
     address, is_within = _stretch(builder, data, start, count)
     result = cgutils.alloca_once_value(builder, end)
     with builder.if_then(is_within, likely=True):
-        kind = cgutils.ir.FunctionType(address.type, [address.type, cgutils.int32_t, count.type])
+        kind = ir.FunctionType(address.type, [address.type, cgutils.int32_t, count.type])
         memchr = cgutils.get_or_insert_function(builder.module, kind, "memchr")
         found = builder.call(memchr, [address, builder.trunc(byte, cgutils.int32_t), count])
         offset = builder.sub(builder.ptrtoint(found, end.type), builder.ptrtoint(address, end.type))

@@ -4,7 +4,10 @@ import re
 
 from postprior_model.mail.limits import MAX_SUBJECT_CHARS
 
-_SCORE = r"(?:[ :=(-]{0,3}(?:score|level)?[ :=(-]{0,3}(?:[\d.,/%+-]{1,16}+|\*{1,30}+(?=[\]})])|low|medium|high)\)?)?"
+_SCORE = (
+    r"(?:[ :=(-]{0,3}(?:score|level)?[ :=(-]{0,3}"
+    r"(?:[\d.,/%+-]{1,16}+|\*{1,30}+(?=[\]})])|low|medium|high)\)?)?"
+)
 _VERDICT = (
     r"(?:(?:possible|possibly|probable|probably|potential|suspected|suspect|likely|maybe|not)"
     r"[ _-]?)?"

@@ -72,7 +72,10 @@ def test_the_identity_covers_what_is_not_read():
 
 def test_identities_never_change():
     assert read_mail(MAIL).identity.hex() == "885b1cb605e53e5a87d9e2d9e2ffd5dc"
-    assert read_text("Come to lunch.", "Café", "7").identity.hex() == "28003ff5107349be23a58eaca87f21bb"
+    assert (
+        read_text("Come to lunch.", "Café", "7").identity.hex()
+        == "28003ff5107349be23a58eaca87f21bb"
+    )
 
 
 def test_the_parts_of_a_text_cannot_pass_for_one_another():

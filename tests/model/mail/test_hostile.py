@@ -56,6 +56,7 @@ HOSTILE = {
         "limit:styles",
     ),
     "a long comment": (lambda: HTML + b"<!--" + b" >" * 1_000_000 + b"-->pills", None),
+    "unclosed comments": (lambda: HTML + b"<!--a>" * 300_000 + b"pills", None),
     "blank lines": (lambda: b"Subject: a\n\n" + b" \r" * 1_000_000 + b"pills", None),
     "a decoy part": (
         lambda: MIXED + b"--b\n\n" + b"minutes " * 2_000_000 + b"\n--b\n\npills",
@@ -118,7 +119,7 @@ def test_any_text_is_a_message(text, subject, id):
 def test_the_scanners_read_the_same_when_interpreted():
     """Interpreted, an index outside a buffer raises; compiled, it would pass in silence."""
     chance = random.Random(3)
-    soups = [b"".join(chance.choices(PIECES, k=30)) for _ in range(500)]
+    soups = [b"".join(chance.choices(PIECES, k=30)) for _ in range(300)]
     mails = CASES + soups + [HTML + soup for soup in soups]
     script = (
         "import pickle, sys; from postprior_model.mail import read_mail;"

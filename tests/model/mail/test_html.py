@@ -94,6 +94,7 @@ def test_hidden_text_is_a_fact_and_no_words(markup):
         "<td hidden>news",
         "<img hidden>news",
         "<!-->news",
+        "<!--#rotate>news<!-- >",
         "<!-- a --!>news",
         "<script>'</scripts>'</SCRIPT >news",
     ],

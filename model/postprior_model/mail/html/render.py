@@ -78,6 +78,7 @@ def _render(
     elements.open_page(stack, innermost)
     size = len(html)
     at = written = links_written = depth = 0
+    comments_end = True
     while at < size:
         following = peek(html, at + 1, size)
         if html[at] != LESS or not (is_letter(following) or following in (SLASH, BANG, QUESTION)):
@@ -129,8 +130,11 @@ def _render(
             is_stray_break = tag == elements.P or (tag & elements.VOID and tag & elements.BREAKS)
             if elements.broke_line(stack, depth) if depth < before else is_stray_break:
                 written = _separate(text, written, LF)
-        elif starts_with(html, at, size, _COMMENT):
-            at = _end_of_comment(html, at)
+        elif comments_end and starts_with(html, at, size, _COMMENT):
+            # Some clients end an unclosed comment at the next ">", and show the rest.
+            after = _end_of_comment(html, at)
+            comments_end = after <= size
+            at = after if comments_end else at
         else:
             flags |= _DOCTYPE if starts_with(html, at, size, _DOCTYPE_TAG) else 0
             at = find(html, GREATER, at, size) + 1
@@ -148,6 +152,7 @@ def _tag_name(html: View, at: int) -> tuple[int, int]:
 
 @step
 def _end_of_comment(html: View, start: int) -> int:
+    """Past the end of `html` if the comment is never closed."""
     at = find(html, GREATER, start + 4, len(html))
     while at < len(html):
         dashes = at - 1 if html[at - 1] == BANG and at > start + 6 else at
