@@ -50,7 +50,7 @@ BAG = np.dtype(
         ("room", np.int64, len(Field)),
         ("keys", np.uint64, _CAPACITY),
         ("counts", np.uint32, _CAPACITY),
-        ("origins", np.int32, (_CAPACITY, 3)),
+        ("origins", np.int32, (_CAPACITY, 3)),  # Style, start and end.
         ("slots", np.uint16, _SLOTS),
     ],
     align=True,

@@ -24,7 +24,8 @@ _FIXED = {
 
 def describe(message: Message, grams: Grams) -> dict[int, str]:
     """Each token as it first appears in the message, with a header's name in front."""
-    keys, _, origins = scan(message, grams)
+    found = scan(message, grams)
+    keys, origins = found.column("keys"), found.column("origins")
     pieces = pieces_of(message)
     text = " ".join(pieces)
     starts = [0, *accumulate(len(piece) + 1 for piece in pieces)]

@@ -1,68 +1,54 @@
-"""The tokens of headers and of structure facts."""
+# ruff: noqa: SIM109  (numba compiles `in` slowly)
+"""The tokens of headers and of structure facts, other than their words."""
 
 import numpy as np
 
 from postprior_model.tokens.alphabet import Text
-from postprior_model.tokens.bag import DIGIT_SHAPE, HOST, MASK, OUTLINE, PRESENCE, Bag, add
+from postprior_model.tokens.bag import HOST, MASK, OUTLINE, PRESENCE, Bag, add
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import extend, hash_of, join
 from postprior_model.tokens.hosts import add_route, find, hash_lower, is_digit, is_letter
 from postprior_model.tokens.inner import inner
-from postprior_model.tokens.words import CODE, NOTHING, WORD, next_word
 
 _HEADERS, _STRUCTURE = int(Field.HEADERS), int(Field.STRUCTURE)
 _RECEIVED, _MESSAGE_ID = hash_of("received"), hash_of("message-id")
-_SENDERS = (hash_of("from"), hash_of("reply-to"))
-# Their values are different in every mail.
-_PRESENCE_ONLY = (hash_of("in-reply-to"), hash_of("list-unsubscribe"))
+_FROM, _REPLY_TO = hash_of("from"), hash_of("reply-to")
+_IN_REPLY_TO, _LIST_UNSUBSCRIBE = hash_of("in-reply-to"), hash_of("list-unsubscribe")
 _ATTACHMENT = hash_of("attachment")
 _ADDRESS, _MASK, _OUTLINE = hash_of("address "), hash_of("mask "), hash_of("outline ")
-_MOST_WORDS = 24
-_SPACE, _AT, _COLON, _ANY = b" @:x"
-_AROUND_ADDRESS = tuple(b'<>(),;:"')
+_AT, _COLON, _ANY = b"@:x"
+_IN_ADDRESS = np.arange(129) > ord(" ")
+_IN_ADDRESS[list(b'<>(),;:"')] = False
 
 
 @inner
-def add_header(bag: Bag, text: Text, name_at: int, at: int, stop: int) -> None:
-    """Add the header whose name is `text[name_at:at - 1]` and whose value is `text[at:stop]`."""
-    name = hash_lower(text, name_at, at - 1)
+def add_header(bag: Bag, text: Text, name: np.uint64, at: int, stop: int) -> int:
+    """Add all but the words of a header's value, and give the place where those start."""
     if name == _RECEIVED:
         add_route(bag, text, at, stop)
-        return
+        return stop
     add(bag, _HEADERS, name, PRESENCE, at, at)
-    if name in _PRESENCE_ONLY:
-        return
+    # These values are different in every mail.
+    if name == _IN_REPLY_TO or name == _LIST_UNSUBSCRIBE:
+        return stop
     if name == _MESSAGE_ID:
         host = find(text, at, stop, _AT)
         _add_pattern(bag, text, at, host)
-        at = host
-    elif name in _SENDERS:
+        return host
+    if name == _FROM or name == _REPLY_TO:
         _add_address(bag, text, at, stop, name)
-    _add_words(bag, text, at, stop, _HEADERS, name)
+    return at
 
 
 @inner
-def add_fact(bag: Bag, text: Text, at: int, stop: int) -> None:
-    """Add a fact such as `type:text/html` whole, but an attachment's name word by word."""
+def add_fact(bag: Bag, text: Text, at: int, stop: int) -> int:
+    """Add a fact such as `type:text/html` whole. Of an attachment, give where its name starts."""
     colon = find(text, at, stop, _COLON)
     if hash_lower(text, at, colon) == _ATTACHMENT:
         add(bag, _STRUCTURE, _ATTACHMENT, HOST, at, colon)
-        _add_words(bag, text, colon, stop, _STRUCTURE, _ATTACHMENT)
-    else:
-        add(bag, _STRUCTURE, hash_lower(text, at, stop), HOST, at, stop)
-
-
-@inner
-def _add_words(bag: Bag, text: Text, at: int, stop: int, field: int, name: np.uint64) -> None:
-    """Every digit reads as 9, so no date or serial number becomes a token."""
-    words = 0
-    while words < _MOST_WORDS:
-        what, start, at, shape, _ = next_word(text, at, stop)
-        if what == NOTHING:
-            return
-        if what in (WORD, CODE):
-            add(bag, field, join(name, shape), DIGIT_SHAPE, start, at)
-            words += 1
+        return colon
+    add(bag, _STRUCTURE, hash_lower(text, at, stop), HOST, at, stop)
+    return stop
 
 
 @inner
@@ -74,9 +60,9 @@ def _add_address(bag: Bag, text: Text, at: int, stop: int, name: np.uint64) -> N
     if sign < at:
         return
     start, end = sign, sign
-    while start > at and text[start - 1] > _SPACE and text[start - 1] not in _AROUND_ADDRESS:
+    while start > at and _IN_ADDRESS[min(text[start - 1], 128)]:
         start -= 1
-    while end < stop and text[end] > _SPACE and text[end] not in _AROUND_ADDRESS:
+    while end < stop and _IN_ADDRESS[min(text[end], 128)]:
         end += 1
     add(bag, _HEADERS, join(join(name, _ADDRESS), hash_lower(text, start, end)), HOST, start, end)
 
@@ -86,7 +72,7 @@ def _add_pattern(bag: Bag, text: Text, at: int, stop: int) -> None:
     """The layout of an identifier, with and without its lengths: it tells which program made it."""
     mask, outline, previous = _MASK, _OUTLINE, 0
     for place in range(at, stop):
-        code = _ANY if is_letter(text[place]) or is_digit(text[place]) else int(text[place])
+        code = _ANY if is_letter(text[place]) or is_digit(text[place]) else text[place]
         mask = extend(mask, code)
         if code != _ANY or previous != _ANY:
             outline = extend(outline, code)

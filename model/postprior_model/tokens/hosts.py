@@ -6,17 +6,15 @@ Hosts are not read through the alphabet: a look-alike domain must not borrow the
 import numpy as np
 
 from postprior_model.tokens.alphabet import Text
-from postprior_model.tokens.bag import DIGIT_SHAPE, HOST, HOST_SHAPE, NUMERIC_HOST, Bag, add
+from postprior_model.tokens.bag import HOST, HOST_SHAPE, NUMERIC_HOST, Bag, add
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import EMPTY, extend, hash_of, join
 from postprior_model.tokens.inner import inner
-from postprior_model.tokens.words import CODE, NOTHING, WORD, next_word
 
 _LINKS, _ROUTE = int(Field.LINKS), int(Field.ROUTE)
 _DOMAIN, _NETWORK, _NUMERIC = hash_of("domain "), hash_of("network "), hash_of("numeric host")
 _MOST_LABELS = 4
-_MOST_PATH_WORDS = 8
-_SPACE, _DOT, _COLON, _AT, _SLASH, _BACKSLASH, _QUERY, _FRAGMENT, _BRACKET = b" .:@/\\?#["
+_SPACE, _DOT, _COLON, _AT, _SLASH, _BACKSLASH, _QUERY, _FRAGMENT, _OPEN, _CLOSE = b" .:@/\\?#[]"
 _ZERO, _NINE, _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z = b"09AZaz"
 
 
@@ -62,9 +60,9 @@ def add_route(bag: Bag, text: Text, at: int, stop: int) -> None:
 
 
 @inner
-def add_link(bag: Bag, text: Text, at: int, stop: int) -> None:
-    """Add a link's host, and the first words of its scheme and path. Queries name the recipient."""
-    stop = min(find(text, at, stop, _QUERY), find(text, at, stop, _FRAGMENT))
+def add_link(bag: Bag, text: Text, at: int, stop: int) -> tuple[int, int]:
+    """Add a link's scheme and host, and give the bounds of its path. Queries are left out."""
+    stop = find(text, at, find(text, at, stop, _FRAGMENT), _QUERY)
     start = at
     while start < stop and is_letter(text[start]):
         start += 1
@@ -76,27 +74,20 @@ def add_link(bag: Bag, text: Text, at: int, stop: int) -> None:
     slashes = start
     while start < stop and (text[start] == _SLASH or text[start] == _BACKSLASH):
         start += 1
-    end = min(find(text, start, stop, _SLASH), find(text, start, stop, _BACKSLASH))
+    end = find(text, start, find(text, start, stop, _SLASH), _BACKSLASH)
 
     if start - slashes >= 2 or find(text, start, end, _AT) < end:
         # In `https://bank.example@other.example/` the browser goes to the second name.
         for place in range(start, end):
             if text[place] == _AT:
                 start = place + 1
-        if start < end and text[start] == _BRACKET:
-            _add_host(bag, text, start + 1, find(text, start, end, _BRACKET + 2), _LINKS)
-        else:
-            _add_host(bag, text, start, find(text, start, end, _COLON), _LINKS)
+        closer = _COLON
+        if start < end and text[start] == _OPEN:
+            start, closer = start + 1, _CLOSE
+        _add_host(bag, text, start, find(text, start, end, closer), _LINKS)
         start = end
 
-    words = 0
-    while words < _MOST_PATH_WORDS:
-        what, first, start, shape, _ = next_word(text, start, stop)
-        if what == NOTHING:
-            return
-        if what in (WORD, CODE):
-            add(bag, _LINKS, shape, DIGIT_SHAPE, first, start)
-            words += 1
+    return start, stop
 
 
 @inner

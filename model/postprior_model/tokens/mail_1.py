@@ -1,6 +1,7 @@
 """`mail-1`: every field of a message, in one compiled pass."""
 
 from itertools import chain
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -10,19 +11,32 @@ from postprior_model.message import Message
 from postprior_model.tokens.alphabet import Text, code_points
 from postprior_model.tokens.bag import BAG, clear
 from postprior_model.tokens.fields import Field
+from postprior_model.tokens.hashing import EMPTY, hash_of
 from postprior_model.tokens.headers import add_fact, add_header
-from postprior_model.tokens.hosts import add_link
-from postprior_model.tokens.prose import Grams, add_prose
+from postprior_model.tokens.hosts import add_link, hash_lower
+from postprior_model.tokens.prose import Grams, add_prose, add_words
 
 _BODY, _PAIRS, _SUBJECT = int(Field.BODY), int(Field.PAIRS), int(Field.SUBJECT)
+_HEADERS, _STRUCTURE, _LINKS = int(Field.HEADERS), int(Field.STRUCTURE), int(Field.LINKS)
+_ATTACHMENT, _PATH = hash_of("attachment"), hash_of("path ")
+
 _BODY_CHARACTERS = 512 * 1024
 _SUBJECT_CHARACTERS = 4096
 _VALUE_CHARACTERS = 512
 """Of a header, a fact or a link."""
+_VALUE_WORDS, _PATH_WORDS = 24, 8
 _MOST_LINKS = 64
 
-Scan = tuple[NDArray[np.uint64], NDArray[np.uint32], NDArray[np.int32]]
-"""Keys in order of first appearance, their counts, and the style, start and end of each."""
+
+class Scan(NamedTuple):
+    """The tokens of one message, in order of first appearance."""
+
+    bags: NDArray[np.void]
+    size: int
+
+    def column(self, name: Literal["keys", "counts", "origins"]) -> NDArray[Any]:
+        """A copy, so that what is kept does not hold on to the whole bag."""
+        return self.bags[name][0, : self.size].copy()
 
 
 def pieces_of(message: Message) -> list[str]:
@@ -40,11 +54,14 @@ def scan(message: Message, grams: Grams) -> Scan:
     pieces = pieces_of(message)
     lengths = np.fromiter(map(len, pieces), np.int64, len(pieces))
     text = code_points(" ".join(pieces))
-    return _scan(text, lengths, len(message.headers), len(message.structure), *grams)
+    bags = np.empty(1, BAG)
+    size = _scan(bags, text, lengths, len(message.headers), len(message.structure), *grams)
+    return Scan(bags, size)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, _nrt=False)
 def _scan(
+    bags: NDArray[np.void],
     text: Text,
     lengths: NDArray[np.int64],
     headers: int,
@@ -52,8 +69,7 @@ def _scan(
     fewest: int,
     most: int,
     every: bool,
-) -> Scan:
-    bags = np.empty(1, BAG)
+) -> int:
     bag = bags[0]
     clear(bag)
     grams = (fewest, most, every)
@@ -62,23 +78,19 @@ def _scan(
     add_prose(bag, text, body, body + lengths[1], _BODY, _PAIRS, grams)
 
     first_fact = 2 + 2 * headers
-    previous, at = body, body + lengths[1] + 1
+    name, at = EMPTY, body + lengths[1] + 1
     for piece in range(2, len(lengths)):
         stop = at + min(lengths[piece], _VALUE_CHARACTERS)
         if piece >= first_fact + facts:
-            add_link(bag, text, at, stop)
+            start, stop = add_link(bag, text, at, stop)
+            add_words(bag, text, start, stop, _LINKS, _PATH, _PATH_WORDS)
         elif piece >= first_fact:
-            add_fact(bag, text, at, stop)
+            start = add_fact(bag, text, at, stop)
+            add_words(bag, text, start, stop, _STRUCTURE, _ATTACHMENT, _VALUE_WORDS)
         elif piece % 2:
-            add_header(bag, text, previous, at, stop)
-        previous, at = at, at + lengths[piece] + 1
-
-    size = bag.size
-    keys, counts = np.empty(size, np.uint64), np.empty(size, np.uint32)
-    origins = np.empty((size, 3), np.int32)
-    for row in range(size):
-        keys[row], counts[row] = bag.keys[row], bag.counts[row]
-        for column in range(3):
-            origins[row, column] = bag.origins[row, column]
-    # A record does not keep its array alive, so the array is what is read last.
-    return keys[: bags[0].size], counts, origins
+            start = add_header(bag, text, name, at, stop)
+            add_words(bag, text, start, stop, _HEADERS, name, _VALUE_WORDS)
+        else:
+            name = hash_lower(text, at, stop)
+        at += lengths[piece] + 1
+    return int(bag.size)

@@ -1,4 +1,6 @@
-"""The tokens of a subject or a body: its words, and its runs of words."""
+"""Words as tokens: in a subject or a body with their runs, and elsewhere alone."""
+
+import numpy as np
 
 from postprior_model.tokens.alphabet import Text
 from postprior_model.tokens.bag import (
@@ -15,7 +17,7 @@ from postprior_model.tokens.bag import (
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import hash_of, join
 from postprior_model.tokens.inner import inner
-from postprior_model.tokens.words import BLOB, CODE, NOTHING, OVERLONG, next_word_quickly
+from postprior_model.tokens.words import BLOB, CODE, NOTHING, OVERLONG, SIGN, next_word_quickly
 
 Grams = tuple[int, int, bool]
 """The fewest and the most words in a token, and whether every occurrence counts."""
@@ -77,3 +79,18 @@ def add_prose(
         starts = (start, starts[0] if read else start, starts[1], starts[2])
         previous, read, previous_end = written, read + 1, at
     add(bag, _STRUCTURE, _UNREAD, UNREAD, stop, stop)
+
+
+@inner
+def add_words(
+    bag: Bag, text: Text, at: int, stop: int, field: int, place: np.uint64, most: int
+) -> None:
+    """Add the first `most` words of a header, a file name or a path, as seen in that `place`.
+
+    Every digit reads as 9, so no date or serial number becomes a token.
+    """
+    while most and at < stop:
+        what, start, at, shape, _ = next_word_quickly(text, at, stop)
+        if NOTHING < what < SIGN:
+            add(bag, field, join(place, shape), DIGIT_SHAPE, start, at)
+            most -= 1

@@ -34,14 +34,16 @@ class Tokenizer:
 
     def tokenize(self, message: Message) -> Tokens:
         """The same message gives the same tokens in every process and every release."""
+        fewest, most, every = self._grams
         if self.options.tokenizer == "mail-1":
-            keys, counts, _ = mail_1.scan(message, self._grams)
+            found = mail_1.scan(message, self._grams)
+            keys, counts = found.column("keys"), found.column("counts") if every else None
         else:
-            terms = words_1.count_terms(message, *self._grams[:2])
+            terms = words_1.count_terms(message, fewest, most)
             # Two terms can be made to share a key, and then count as one.
             keys, rows = np.unique(words_1.keys_of_terms(terms), return_inverse=True)
-            counts = np.bincount(rows, list(terms.values())).astype(np.uint32)
-        return Tokens(keys, counts if self.options.term_counts else None, message.signals)
+            counts = np.bincount(rows, list(terms.values())).astype(np.uint32) if every else None
+        return Tokens(keys, counts, message.signals)
 
     def describe(self, message: Message) -> dict[int, str]:
         """Readable text for each of the message's keys."""

@@ -199,7 +199,7 @@ class Reference:
             host = authority.rpartition("@")[2]
             self.host(host[1:].split("]")[0] if host[:1] == "[" else host.split(":")[0], LINKS)
         for shape in self.shapes(link, parts.start(4 if has_host else 3), 8):
-            self.add(LINKS, shape)
+            self.add(LINKS, join(hashed("path "), shape))
 
     def host(self, host, field):
         host = lower(host.rstrip("."))
