@@ -189,3 +189,11 @@ def test_words_stay_even_between_armour_lines(text):
     armoured = f"-----BEGIN PGP MESSAGE-----\n\n{text}\n-----END PGP MESSAGE-----"
 
     assert read_text(armoured).body.strip() == read_text(text).body == text
+
+
+@pytest.mark.parametrize("charset", ["utf-8-sig", "utf-16", "gb18030", "iso-2022-jp"])
+def test_a_long_text_without_spaces_keeps_its_charset(charset):
+    text = "今日は無料です" * 5000
+    head = f"Content-Type: text/plain; charset={charset}\nContent-Transfer-Encoding: base64\n\n"
+
+    assert read_mail(head.encode() + base64.encodebytes(text.encode(charset))).body == text
