@@ -161,7 +161,8 @@ class Classifier:
     def _current(self) -> Model:
         """The model to score with. Refitting here, not in `learn`, makes an import fit once."""
         if self._model is None:
-            if refit_due(self._changed, len(self._lessons)):
+            rarer = min(self._counts.messages.values())
+            if refit_due(self._changed, len(self._lessons), rarer):
                 self.calibrate()
             self._model = self._build()
         return self._model

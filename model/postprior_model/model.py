@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -147,6 +148,7 @@ class Model:
         return "unsure"
 
 
+@cache
 def warm_up() -> None:
     """Runs every compiled kernel of the library once, so that no message waits for the compiler."""
     # The rehearsal builds models, so it can only be imported once this module is complete.

@@ -30,7 +30,8 @@ def takes(schema: type[BaseModel], *, mail: bool = False, required: bool = True)
     described = schema.model_json_schema(ref_template=_REFERENCE)
     content: dict[str, Any] = {"application/json": {"schema": described}}
     if mail:
-        content["message/rfc822"] = {"schema": {"type": "string"}, "example": _EXAMPLE_MAIL}
+        # Any type but JSON is read as mail; this is the one that every tool can send.
+        content["text/plain"] = {"schema": {"type": "string"}, "example": _EXAMPLE_MAIL}
     return {"requestBody": {"required": required, "content": content}}
 
 

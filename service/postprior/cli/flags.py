@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
@@ -65,7 +66,7 @@ def add_flags(
         group.add_argument(flag_of(name), **options)
 
 
-def given_flags(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, Any]:
+def _given_flags(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, Any]:
     """The fields of `model` that a flag or, failing that, a variable gives. Not yet validated."""
     given = {}
     for name, field in model.model_fields.items():
@@ -84,12 +85,25 @@ def given_flags(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, A
 def read_flags(args: argparse.Namespace, model: type[Options]) -> Options:
     """The settings that flags and variables give. Raises `ValueError`, naming the flag."""
     try:
-        return model.model_validate(given_flags(args, model))
+        return model.model_validate(_given_flags(args, model))
     except ValidationError as error:
-        first = error.errors()[0]
-        reason = first["msg"].removeprefix("Value error, ")
-        where = f"{flag_of(str(first['loc'][0]))}: " if first["loc"] else ""
-        raise ValueError(where + reason) from None
+        raise _by_flag(error.errors()[0]) from None
+
+
+def read_changes(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, Any]:
+    """The given fields, each checked alone: they go on top of stored ones, not of the defaults."""
+    given = _given_flags(args, model)
+    try:
+        model.model_validate(given)
+    except ValidationError as error:
+        if wrong := [each for each in error.errors() if each["loc"]]:
+            raise _by_flag(wrong[0]) from None
+    return given
+
+
+def _by_flag(error: Mapping[str, Any]) -> ValueError:
+    where = f"{flag_of(str(error['loc'][0]))}: " if error["loc"] else ""
+    return ValueError(where + error["msg"].removeprefix("Value error, "))
 
 
 def _items(text: str) -> list[str]:

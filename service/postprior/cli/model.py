@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from postprior.cli.flags import Commands, add_actions, add_flags, given_flags
+from postprior.cli.flags import Commands, add_actions, add_flags, read_changes
 from postprior.cli.output import percent, report, table, when
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
@@ -42,7 +42,7 @@ def _show(args: argparse.Namespace) -> int:
 
 
 def _set(args: argparse.Namespace) -> int:
-    given = given_flags(args, ModelSettings)
+    given = read_changes(args, ModelSettings)
     flagged = {name: value for name, value in given.items() if getattr(args, name) is not None}
     if not flagged:
         raise Invalid("name a setting to change, such as --spam-threshold 0.95")

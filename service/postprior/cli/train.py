@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from tqdm import tqdm
 
-from postprior.cli.flags import Commands, add_flags, given_flags
+from postprior.cli.flags import Commands, add_flags, read_changes
 from postprior.cli.output import report
 from postprior.cli.sending import Skips, in_batches, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     rows = skips.rows(read_sources(args, labelled=True), labelled=True)
     source = args.source or f"train-{datetime.now(UTC):%Y%m%d-%H%M%S}"
 
-    with connect(args, importing=True, options=given_flags(args, TokenizerOptions)) as client:
+    with connect(args, importing=True, options=read_changes(args, TokenizerOptions)) as client:
         with tqdm(desc="learning", unit=" messages", leave=False, disable=None) as progress:
             for batch in in_batches(rows):
                 body = request_body(batch, id=secrets.token_hex(12), kind=args.kind, source=source)

@@ -9,7 +9,7 @@ from postprior.errors import Incompatible, Invalid, Unavailable
 from postprior.filter.prior import Prior
 from postprior.filter.teacher import Teacher
 from postprior.filter.traffic import Traffic
-from postprior.filter.tuner import Tuner, changed_settings
+from postprior.filter.tuner import Tuner, amended, changed_settings
 from postprior.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import View
@@ -63,7 +63,7 @@ class Filter:
         options, settings = options or {}, settings or {}
         (row,) = self.replica.store.read([RECORD])[1]
         if row is None:
-            record = ModelRecord(options=TokenizerOptions.model_validate(options))
+            record = ModelRecord(options=amended(TokenizerOptions(), options))
             first = changed_settings(ModelSettings(), settings, record.options)
             self.replica.create(record, Scoring.unfitted(first))
         else:
@@ -121,7 +121,7 @@ class Filter:
 
 
 def _check_options(stored: TokenizerOptions, given: Mapping[str, object]) -> None:
-    wanted = TokenizerOptions.model_validate({**stored.model_dump(), **given})
+    wanted = amended(stored, given)
     for name in given:
         if getattr(wanted, name) != getattr(stored, name):
             raise Incompatible(

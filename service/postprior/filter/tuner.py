@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from postprior.errors import Conflict, Invalid
 from postprior.ledger.claims import (
@@ -26,21 +27,27 @@ from postprior_model.model import check_settings
 from postprior_model.tokens import TokenizerOptions
 
 log = logging.getLogger(__name__)
+Values = TypeVar("Values", bound=BaseModel)
 
 _PAGE = 200
 _REFRESH_SECONDS = 3600
+
+
+def amended(values: Values, changes: Mapping[str, object]) -> Values:
+    """A copy with `changes`. Raises `Invalid`, naming the field."""
+    try:
+        return values.model_validate({**values.model_dump(), **changes})
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ascii(first["loc"][0])[1:-1][:64] if first["loc"] else None
+        raise Invalid(first["msg"].removeprefix("Value error, "), field) from None
 
 
 def changed_settings(
     settings: ModelSettings, changes: Mapping[str, object], options: TokenizerOptions
 ) -> ModelSettings:
     """`settings` with `changes`. Raises `Invalid`, or `Conflict` if the counts cannot serve."""
-    try:
-        changed = ModelSettings.model_validate({**settings.model_dump(), **changes})
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = str(first["loc"][0]) if first["loc"] else None
-        raise Invalid(first["msg"].removeprefix("Value error, "), field) from None
+    changed = amended(settings, changes)
     try:
         check_settings(changed, options)
     except ValueError as error:
@@ -88,7 +95,8 @@ class Tuner:
         if changed <= 0:
             return False
         aged = fit.fitted_at is not None and self._clock() - fit.fitted_at > _REFRESH_SECONDS
-        return aged or refit_due(changed, sum(view.counts.messages.values()))
+        sizes = view.counts.messages.values()
+        return aged or refit_due(changed, sum(sizes), min(sizes))
 
     @staticmethod
     def _draft(draft: Draft, view: View, scoring: Scoring) -> None:

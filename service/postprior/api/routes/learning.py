@@ -194,6 +194,8 @@ def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Mes
     if not call.body or call.body.isspace():
         raise Invalid("is empty; send the message, as with curl --data-binary @FILE", "body")
     given = parse_json(call.body, TaughtIn) if call.is_json else None
+    if given and given.label not in (None, query.label):
+        raise Invalid("the body and the query give different labels", "label")
     if not query.unwrap:
         return [given.read_or_identity(spam_filter) if given else spam_filter.read(call.body)]
     if inner := unwrap_report((given.raw_bytes("") or b"") if given else call.body):
