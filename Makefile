@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: run install test journey lint load-test docs
+.PHONY: run install test journey lint docs
 
 ## Set everything up and serve. Flags go in ARGS, as in `make run ARGS="--port 9000"`.
 run: install
@@ -38,6 +38,7 @@ $(BIN)/python:
 .venv/installed: pyproject.toml requirements.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint requirements.txt --editable .
 	@echo "Compiling the kernels, once."
+	$(BIN)/python -m compileall -q model service
 	$(BIN)/python -c 'from postprior_model.model import warm_up; warm_up()'
 	touch $@
 

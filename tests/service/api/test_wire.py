@@ -1,0 +1,179 @@
+"""A real server, under a memory cap, spoken to byte by byte."""
+
+import gzip
+import json
+import resource
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import zstandard
+
+from tests.support.processes import Server
+from tests.support.samples import rows, text
+
+SECRET_WORD, TOKEN = "confidentialword", "tokenvalue123"
+MAIL = f"Subject: {SECRET_WORD}\r\n\r\n{text('spam', 900)} {SECRET_WORD}".encode()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wire")
+    flags = ["--client-timeout-seconds", "5", "--log-level", "debug", "--open-role", "feedback"]
+    with Server(folder, folder / "store", *flags, env={"POSTPRIOR_ADMIN_TOKEN": TOKEN}) as running:
+        running.http.post("/v1/batches", json={"messages": rows(60, 60)}).raise_for_status()
+        running.http.post("/v1/calibration").raise_for_status()
+        cap = psutil.Process(running.process.pid).memory_info().data + (768 << 20)
+        resource.prlimit(running.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        yield running
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", server.port), timeout=60)
+
+
+def request(body=MAIL, headers="", path="/v1/score", version="1.1"):
+    head = f"POST {path} HTTP/{version}\r\nContent-Length: {len(body)}\r\n{headers}\r\n"
+    return head.encode() + body
+
+
+def read_reply(stream):
+    status = int(stream.readline().split()[1])
+    lines = iter(stream.readline, b"\r\n")
+    headers = dict(line.decode().strip().lower().split(": ", 1) for line in lines)
+    return status, headers, stream.read(int(headers["content-length"]))
+
+
+def exchange(server, *pieces, replies=1, half_close=False):
+    with connect(server) as connection, connection.makefile("rb") as stream:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for piece in pieces:
+            connection.sendall(piece)
+        if half_close:
+            connection.shutdown(socket.SHUT_WR)
+        return [read_reply(stream) for _ in range(replies)]
+
+
+def test_the_short_cut_and_the_framework_give_one_answer(server):
+    plain = request()
+    chunked = b"POST /v1/score HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n"
+    batch = request(
+        json.dumps({"messages": [{"raw": MAIL.decode()}]}).encode(), path="/v1/score/batch"
+    )
+    replies = [
+        *exchange(server, plain),
+        *exchange(server, *(plain[i : i + 1] for i in range(len(plain)))),
+        *exchange(server, request(version="1.0"), half_close=True),
+        *exchange(server, plain * 2 + chunked % (len(MAIL), MAIL) + plain, replies=4),
+    ]
+
+    ((_, _, batched),) = exchange(server, batch, half_close=True)
+    (expected,) = json.loads(batched)["results"]
+    assert [(status, json.loads(body)) for status, _, body in replies] == [(200, expected)] * 7
+    assert len({headers["x-request-id"] for _, headers, _ in replies}) == 7
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [
+        (request(headers="Origin: https://elsewhere.example\r\nHost: localhost\r\n"), 403),
+        (request(path="/v1/score?prior=7"), 422),
+        (request(b"{", "Content-Type: application/json\r\n"), 400),
+        (request(headers="Content-Length: 3\r\n"), 400),
+        (request(headers="Transfer-Encoding: chunked\r\n"), 400),
+        (b"POST /v1/score HTTP/1.1\r\nX-Long: " + b"a" * 70_000, 400),
+        (b"POST /v1/score HTTP/1.1\r\nContent-Length: 67108865\r\n\r\n", 413),
+        (b"POST /v1/verify HTTP/1.1\r\nContent-Length: 1000\r\n\r\n", 401),
+        (b"POST /v1/batches HTTP/1.1\r\nContent-Length: 1000\r\n\r\n{", 408),
+    ],
+    ids=lambda value: value if isinstance(value, int) else "",
+)
+def test_refusals_come_without_waiting_for_the_body(server, sent, status):
+    assert exchange(server, sent)[0][0] == status
+
+
+def test_slow_senders_are_dropped(server):
+    starts = [b"", b"POST /v1/sc", request()[:-5], b"GET /v1/model HTTP/1.1\r\nHo"]
+    connections = [connect(server) for _ in starts]
+    for connection, start in zip(connections, starts, strict=True):
+        connection.sendall(start)
+
+    for connection in connections:
+        with connection:
+            assert connection.recv(100) == b""
+
+
+def test_a_chunked_body_is_refused_at_the_limit(server):
+    head = b"POST /v1/score HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+    chunk = b"100000\r\n" + bytes(1 << 20) + b"\r\n"
+
+    assert exchange(server, head, *[chunk] * 65)[0][0] == 413
+
+
+def nested(depth):
+    part = b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n"
+    return b"".join(part % (level, level) for level in range(depth)) + b"\nhello"
+
+
+HOSTILE = {
+    "20 MB of text": lambda: b"Subject: a\n\n" + b"".join(b"w%x " % i for i in range(2_700_000)),
+    "50,000 nested parts": lambda: nested(50_000),
+    "100,000 headers": lambda: b"Received: from a.example\n" * 100_000 + b"\nhello",
+    "a 1 MB subject": lambda: b"Subject: " + b"=?utf-8?q?a?= " * 75_000 + b"\n\nhello",
+    "100,000 open tags": lambda: b"Content-Type: text/html\n\n" + b"<div><b>" * 50_000 + b"hello",
+}
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_hostile_mail_gets_a_verdict_and_can_be_learned(server, name):
+    raw = HOSTILE[name]()
+
+    assert server.http.post("/v1/score?explain=true", content=raw).json()["verdict"]
+    assert server.http.post("/v1/feedback?label=forget", content=raw).status_code == 200
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "zstd"])
+def test_a_compression_bomb_is_refused(server, encoding):
+    compress = gzip.compress if encoding == "gzip" else zstandard.compress
+    bomb = compress(bytes(16 << 20)) * 256
+
+    reply = server.http.post("/v1/score", content=bomb, headers={"content-encoding": encoding})
+
+    assert (reply.status_code, "64 MiB" in reply.json()["detail"]) == (413, True)
+
+
+def test_logs_are_json_with_request_ids_and_without_mail_or_tokens(server):
+    headers = {"authorization": f"Bearer {TOKEN}", "x-request-id": "queue-4711"}
+    server.http.post("/v1/score?explain=true", content=MAIL, headers=headers)
+    server.http.post("/v1/batches", json={"messages": [{"label": SECRET_WORD}]}, headers=headers)
+    server.http.post("/v1/feedback?label=forget", content=MAIL, headers=headers)
+    server.http.get("/healthz")
+
+    log = server.log.read_text()
+    ours = [
+        line for line in map(json.loads, log.splitlines()) if line.get("request_id") == "queue-4711"
+    ]
+    assert [(line["status"], line["token"]) for line in ours] == [
+        (s, "admin") for s in (200, 422, 200)
+    ]
+    assert SECRET_WORD not in log
+    assert TOKEN not in log
+
+
+def test_schemathesis_finds_no_server_error(tmp_path):
+    with Server(tmp_path, tmp_path / "store") as server:
+        server.http.post("/v1/batches", json={"messages": rows(30, 30)})
+        checks = "not_a_server_error,response_schema_conformance,content_type_conformance"
+        command = [
+            Path(sys.executable).with_name("schemathesis"),
+            *("run", f"{server.url}/openapi.json", "--checks", checks, "--seed", "1"),
+            *("--max-examples", "25", "--phases", "examples,coverage,fuzzing"),
+            *("--suppress-health-check", "all", "--generation-database", "none"),
+        ]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280)
+
+        assert done.returncode == 0, done.stdout[-6000:]
+        assert server.metric("postprior_requests_total", outcome="ok") > 200
