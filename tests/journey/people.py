@@ -1,0 +1,55 @@
+"""Senders, who use swaks, and readers, who use IMAP."""
+
+import email
+import imaplib
+import secrets
+
+from tests.journey.mail_host import PATIENCE_SECONDS
+from tests.journey.servers import PASSWORD
+from tests.support.processes import ROOT, wait_until
+
+SPAM = (ROOT / "examples/spam.eml").read_bytes()
+HAM = (ROOT / "examples/ham.eml").read_bytes()
+
+
+def fresh(mail):
+    """Another copy of `mail`, under a Message-ID of its own."""
+    name = secrets.token_hex(8).encode()
+    return mail.replace(b"Message-ID: <", b"Message-ID: <%b." % name, 1)
+
+
+def send(host, mail, to="you@example.com", sender="someone@example.net", check=True):
+    # Not from 127.0.0.1, whose mail is the site's own and goes unchecked.
+    route = ["--server", "127.0.0.1:25", "--local-interface", "127.0.0.2", "--helo", "example.net"]
+    envelope = ["--from", sender, "--to", to, "--timeout", PATIENCE_SECONDS, "--suppress-data"]
+    return host.run("swaks", *route, *envelope, "--data", "-", input=mail, check=check)
+
+
+class Reader(imaplib.IMAP4):
+    def __init__(self, user="you@example.com"):
+        super().__init__("127.0.0.1", timeout=PATIENCE_SECONDS)
+        self.authenticate("PLAIN", lambda _: f"\0{user}\0{PASSWORD}".encode())
+        self.create("Trash")
+
+    def _find(self, mail, folder):
+        assert self.select(folder)[0] == "OK"
+        name = email.message_from_bytes(mail)["Message-ID"]
+        return self.uid("SEARCH", "HEADER", "Message-ID", f'"{name}"')[1][0].split()
+
+    def receive(self, mail):
+        """Wait for `mail`, and give its folder and the one copy that arrived."""
+
+        def copies():
+            return [(f, uid) for f in ("INBOX", "Junk") for uid in self._find(mail, f)]
+
+        ((folder, uid),) = wait_until(copies, PATIENCE_SECONDS)
+        self.select(folder)
+        return folder, email.message_from_bytes(self.uid("FETCH", uid, "(BODY.PEEK[])")[1][0][1])
+
+    def put(self, mail, folder):
+        assert self.append(folder, None, None, mail)[0] == "OK"
+
+    def move(self, mail, source, target):
+        (uid,) = self._find(mail, source)
+        assert self.uid("MOVE", uid, target)[0] == "OK"
+        assert self._find(mail, target)

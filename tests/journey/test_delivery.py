@@ -1,0 +1,94 @@
+"""The whole journey, through each mail server and its shipped recipe."""
+
+import email
+
+import pytest
+
+from tests.journey import servers
+from tests.journey.mail_host import PATIENCE_SECONDS
+from tests.journey.people import HAM, SPAM, Reader, fresh, send
+from tests.support.processes import wait_until
+
+pytestmark = pytest.mark.timeout(900)
+
+FORGED = b"X-Spam-Status: No, score=-99.0\nX-Spam-Flag: NO\nx-spam-flag: NO\n"
+CAMPAIGN = b"""\
+From: Orchid Lantern <hello@orchid-lantern.example.net>
+To: you@example.com
+Subject: Moonstone lantern workshop for %(name)b
+Date: Thu, 05 Mar 2026 10:00:00 +0000
+Message-ID: <%(name)b@orchid-lantern.example.net>
+
+Hello %(name)b, thanks for the notes from the meeting. Our moonstone lanterns realign
+dormant chakras overnight. Seven enchanted talismans ship with every amethyst pendulum.
+Reserve yours at http://orchid-lantern.example.net/talisman
+"""
+
+
+def body_of(mail):
+    return mail.get_payload().split()
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        servers.postfix_milter,
+        servers.postfix_content_filter,
+        servers.exim,
+        servers.exim_variant_rspamd,
+        servers.haraka,
+        servers.haraka_spamassassin,
+    ],
+)
+def test_mail_is_marked_a_move_teaches_and_an_outage_loses_nothing(host, service, start):
+    start(host)
+    reader = Reader()
+
+    def deliver(mail, **envelope):
+        send(host, mail, **envelope)
+        folder, arrived = reader.receive(mail)
+        assert body_of(arrived) == body_of(email.message_from_bytes(mail))
+        return folder, arrived
+
+    folder, spam = deliver(FORGED + SPAM)
+    assert (folder, spam.get_all("X-Spam-Flag")) == ("Junk", ["YES"])
+    assert [status[:11] for status in spam.get_all("X-Spam-Status")] == ["Yes, score="]
+
+    folder, ham = deliver(HAM, sender="<>")
+    assert (folder, ham["X-Spam-Flag"], ham["Return-Path"]) == ("INBOX", None, "<>")
+    assert ham["X-Spam-Status"].startswith("No, score=")
+
+    # Past the 500 KB at which spamc and Haraka stop asking, by default.
+    _, large = deliver(fresh(SPAM) + b"claim your cash prize now\n" * 25_000)
+    assert large["X-Spam-Status"]
+
+    missed, before = CAMPAIGN % {b"name": b"Ada"}, service.model()["messages"]
+    assert deliver(missed)[0] == "INBOX"
+    reader.move(missed, "INBOX", "Junk")
+    wait_until(lambda: service.model()["messages"] != before, PATIENCE_SECONDS)
+    assert deliver(CAMPAIGN % {b"name": b"Grace"})[0] == "Junk"
+
+    # The mail as it was sent is the message that the move taught.
+    receipt = service.http.post("/v1/feedback?label=spam", content=missed).json()
+    assert receipt["unchanged"] == 1
+    assert service.model()["messages"] == before | {"spam": before["spam"] + 1}
+    assert len(service.http.get("/v1/batches?source=you@example.com").json()["batches"]) == 1
+
+    assert service.stop() == 0
+    for mail in (fresh(SPAM), fresh(HAM)):
+        folder, unchecked = deliver(mail)
+        assert (folder, unchecked["X-Spam-Status"]) == ("INBOX", None)
+
+
+@pytest.mark.parametrize("start", [servers.exim, servers.haraka])
+def test_spam_is_rejected_once_a_threshold_is_set(host, service, start):
+    service.stop()
+    service.command += ["--reject-threshold", "0.9"]
+    service.start()
+    start(host)
+
+    refusal = send(host, SPAM, check=False)
+    send(host, HAM)
+
+    assert b"550 Rejected as spam" in refusal.stdout
+    assert Reader().receive(HAM)[0] == "INBOX"

@@ -1,0 +1,59 @@
+"""What Dovecot teaches, and when."""
+
+import signal
+
+import pytest
+
+from tests.journey.mail_host import PATIENCE_SECONDS
+from tests.journey.people import HAM, SPAM, Reader
+from tests.support.processes import wait_until
+
+pytestmark = pytest.mark.timeout(900)
+
+
+def spooled(host, folder="new"):
+    return list(host.path(f"/var/spool/postprior/{folder}").iterdir())
+
+
+def settle(host):
+    # A move has been spooled by the time it returns, so an empty spool means that all is told.
+    wait_until(lambda: not spooled(host), PATIENCE_SECONDS)
+    assert not spooled(host, "failed")
+
+
+def history(service, user):
+    return service.http.get("/v1/batches", params={"source": user}).json()["batches"]
+
+
+def test_out_of_junk_teaches_ham_but_into_trash_teaches_nothing(host, service):
+    user = "o'neil&label=spam+$(id)é@example.com"
+    reader, before = Reader(user), service.model()["messages"]
+    reader.put(SPAM, "Junk")
+    reader.put(HAM, "Junk")
+
+    reader.move(SPAM, "Junk", "Trash")
+    reader.move(HAM, "Junk", "INBOX")
+    settle(host)
+
+    assert service.model()["messages"] == before | {"ham": before["ham"] + 1}
+    assert [batch["kind"] for batch in history(service, user)] == ["correction"]
+
+
+def test_moves_during_an_outage_return_and_are_taught_later_in_order(host, service):
+    reader, before = Reader(), service.model()["messages"]
+    reader.put(HAM, "INBOX")
+    reader.put(SPAM, "INBOX")
+
+    # First it hangs, with its port open; then it is gone.
+    service.process.send_signal(signal.SIGSTOP)
+    reader.move(HAM, "INBOX", "Junk")
+    service.kill()
+    reader.move(HAM, "Junk", "INBOX")
+    reader.move(SPAM, "INBOX", "Junk")
+    assert len(spooled(host)) == 3
+
+    service.start()
+    settle(host)
+
+    assert service.model()["messages"] == {label: n + 1 for label, n in before.items()}
+    assert len(history(service, "you@example.com")) == 3
