@@ -4,6 +4,7 @@ Ours are made of numbers and fixed words alone, so nothing in a message can reac
 """
 
 import re
+from codecs import BOM_UTF8
 from itertools import islice
 
 from postprior.compat.points import SPAM_POINTS, Judgement
@@ -12,8 +13,8 @@ _FLAG, _STATUS, _PROBABILITY = "X-Spam-Flag", "X-Spam-Status", "X-Spam-Probabili
 _MAX_FORGED_NAMES = 100
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-# An mbox line must stay first, and an indented line below our headers would continue them.
-_PREAMBLE = re.compile(rb"(?:From (?![ \t]*+:)[^\n]*+\n?)?+(?:[ \t][^\n]*+\n?)*+")
+# A byte-order mark and an mbox line must stay first; an indented line would continue our headers.
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?+(?:From (?![ \t]*+:)[^\n]*+\n?)?+(?:[ \t][^\n]*+\n?)*+")
 _FORGED_NAME = re.compile(rb"^(x-spam-[!-9;-~]{0,70})[ \t]*+:", re.I | re.M)
 _FORGED = re.compile(
     rb"^(?:x-spam-[!-9;-~]*+[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+\n?)++", re.I | re.M
@@ -62,7 +63,7 @@ def mark(raw: bytes, judgement: Judgement, *, head_only: bool = False) -> bytes:
     before, head = preamble[0], raw[preamble.end() : end]
     line_end = raw.find(b"\n", len(before)) + 1 or len(before)
     newline = b"\r\n" if raw.endswith(b"\r\n", 0, line_end) else b"\n"
-    if before and not before.endswith(b"\n"):
+    if before.removeprefix(BOM_UTF8) and not before.endswith(b"\n"):
         before += newline
     if b"x-spam-" in head.lower():
         head = _FORGED.sub(b"", head)
