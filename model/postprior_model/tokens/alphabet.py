@@ -9,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.tokens.inner import inner
+from postprior_model.tokens.compiled import inner
 
 Text = NDArray[np.int32]
 """Code points."""

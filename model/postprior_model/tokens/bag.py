@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from postprior_model.tokens.compiled import inner
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import key_of
-from postprior_model.tokens.inner import inner
 
 QUOTAS = {
     Field.BODY: 500,

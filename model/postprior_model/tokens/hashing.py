@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from postprior_model.tokens.compiled import inner
 from postprior_model.tokens.fields import FIELD_MASK
-from postprior_model.tokens.inner import inner
 
 EMPTY = np.uint64(0xCBF29CE484222325)
 """The hash of no characters."""

@@ -5,10 +5,10 @@ import numpy as np
 
 from postprior_model.tokens.alphabet import Text
 from postprior_model.tokens.bag import HOST, MASK, OUTLINE, PRESENCE, Bag, add
+from postprior_model.tokens.compiled import inner
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import extend, hash_of, join
 from postprior_model.tokens.hosts import add_route, find, hash_lower, is_digit, is_letter
-from postprior_model.tokens.inner import inner
 
 _HEADERS, _STRUCTURE = int(Field.HEADERS), int(Field.STRUCTURE)
 _RECEIVED, _MESSAGE_ID = hash_of("received"), hash_of("message-id")

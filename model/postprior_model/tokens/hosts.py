@@ -7,9 +7,9 @@ import numpy as np
 
 from postprior_model.tokens.alphabet import Text
 from postprior_model.tokens.bag import HOST, HOST_SHAPE, NUMERIC_HOST, Bag, add
+from postprior_model.tokens.compiled import inner
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import EMPTY, extend, hash_of, join
-from postprior_model.tokens.inner import inner
 
 _LINKS, _ROUTE = int(Field.LINKS), int(Field.ROUTE)
 _DOMAIN, _NETWORK, _NUMERIC = hash_of("domain "), hash_of("network "), hash_of("numeric host")

@@ -14,9 +14,9 @@ from postprior_model.tokens.bag import (
     Bag,
     add,
 )
+from postprior_model.tokens.compiled import inner
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import hash_of, join
-from postprior_model.tokens.inner import inner
 from postprior_model.tokens.words import BLOB, CODE, NOTHING, OVERLONG, SIGN, next_word_quickly
 
 Grams = tuple[int, int, bool]

@@ -20,8 +20,8 @@ from postprior_model.tokens.alphabet import (
     Text,
     read_character,
 )
+from postprior_model.tokens.compiled import inlined, inner
 from postprior_model.tokens.hashing import EMPTY, extend
-from postprior_model.tokens.inner import inlined, inner
 
 NOTHING, WORD, CODE, SIGN, OVERLONG, BLOB = range(6)
 """What was found. A code is a word whose digits matter: a phone number, not a year or a price."""
@@ -42,7 +42,9 @@ _BASE64[list(string.ascii_lowercase.encode())] = _LOWER
 _BASE64[list(b"0123456789+/=")] = _REST
 _ENDS_WORD = np.zeros(128, np.bool_)
 _ENDS_WORD[list(f" \t\r\n{string.punctuation}".encode())] = True
-_ENDS_WORD[list(b"+/=")] = False
+_ENDS_WORD[list(b"+/=")] = False  # These may be part of a blob.
+_ENDS_SIGN = np.zeros(128, np.bool_)
+_ENDS_SIGN[list(f" \t\r\n{string.ascii_letters}{string.digits}".encode())] = True
 
 # Four Greek letters look like one Latin letter in capitals and like another in lower case. The
 # alphabet reads them by the capital, so that Greek words agree in either case.
@@ -52,7 +54,7 @@ _GREEK_AS_DRAWN[[ord(letter) for letter in "ημνυ"]] = list(b"nuvu")
 
 @inlined
 def next_word_quickly(text: Text, at: int, stop: int) -> Found:
-    """`next_word`, with a short cut for the commonest case: ASCII letters, then a plain gap."""
+    """`next_word`, with short cuts for a plain ASCII word and for one punctuation mark."""
     # Unsigned indices spare each character numba's check for a negative one.
     while at < stop and text[np.uint64(at)] <= _SPACE:
         at += 1
@@ -62,10 +64,15 @@ def next_word_quickly(text: Text, at: int, stop: int) -> Found:
         if np.uint64((code | 32) - _LOWER_A) < np.uint64(26):
             hashed = extend(hashed, code | 32)
             end += 1
-        elif code < 128 and _ENDS_WORD[np.uint64(code)] and 0 < end - at <= _LONGEST_WORD:
-            return WORD, at, end, hashed, hashed
-        else:
-            break
+            continue
+        if code < 128 and _ENDS_WORD[np.uint64(code)]:
+            if 0 < end - at <= _LONGEST_WORD:
+                return WORD, at, end, hashed, hashed
+            after = text[np.uint64(end + 1)] if end + 1 < stop else _SPACE
+            if end == at and after < 128 and _ENDS_SIGN[np.uint64(after)]:
+                hashed = extend(hashed, code)
+                return SIGN, at, end + 1, hashed, hashed
+        break
     return next_word(text, at, stop)
 
 
