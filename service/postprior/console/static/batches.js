@@ -155,6 +155,6 @@ export function batchesPage() {
     "Every lesson of the last 30 days, newest first. An undo is exact: the counts become what they would have been without the batch.";
   return {
     element: html("div.stack", heading("Batches", lead), said, body),
-    refresh: () => attempt(fill(said), load),
+    refresh: () => attempt(fill(said), () => load()),
   };
 }

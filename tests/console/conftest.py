@@ -1,0 +1,87 @@
+import secrets
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.processes import Server, program
+from tests.support.samples import rows
+
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
+
+
+# Not for the session: Playwright keeps an event loop running, which other tests would trip over.
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=_OFFLINE)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. The test fails on a script error, a broken policy or an outside request."""
+    faults = []
+
+    def note(message):
+        # The browser also logs every answer from 400 up, which the console is there to handle.
+        refused = "Failed to load resource" in message.text and "/v1/" in message.location["url"]
+        if message.type == "error" and not refused:
+            faults.append(message.text)
+
+    def refuse(route):
+        faults.append(f"asked for {route.request.url}")
+        route.abort()
+
+    with ExitStack() as stack:
+
+        def open_page(server, path="/", **options):
+            page = stack.enter_context(browser.new_context(**options)).new_page()
+            page.route(lambda url: not url.startswith(server.url + "/"), refuse)
+            page.on("console", note)
+            page.on("pageerror", faults.append)
+            page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+            page.goto(server.url + path)
+            return page
+
+        yield open_page
+    assert not faults
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A service that has learned, and has scored traffic with 10% spam."""
+    folder = tmp_path_factory.mktemp("console")
+    with Server(folder, folder / "model.sqlite") as server:
+        lessons = {"source": "import", "messages": rows(300, 300)}
+        server.http.post("/v1/batches", json=lessons).raise_for_status()
+        server.http.post("/v1/calibration").raise_for_status()
+        traffic = {"messages": rows(100, 900, start=1000)}
+        server.http.post("/v1/score/batch", json=traffic).raise_for_status()
+        yield server
+
+
+@pytest.fixture
+def server(trained):
+    """The trained service, with what a test did to it taken back afterwards."""
+    yield trained
+    trained.http.delete("/v1/prior").raise_for_status()
+    batches = trained.http.get("/v1/batches", params={"limit": 1000}).json()["batches"]
+    for source in {batch["source"] for batch in batches if not batch["undone_at"]} - {"import"}:
+        trained.http.delete("/v1/batches", params={"source": source}).raise_for_status()
+
+
+@pytest.fixture
+def teach(server):
+    def send(labelled, **fields):
+        body = {"source": secrets.token_hex(4), "messages": labelled, **fields}
+        return server.http.post("/v1/batches", json=body).raise_for_status().json()
+
+    return send

@@ -1,0 +1,124 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.processes import Redis, Server
+from tests.support.samples import rows, text
+
+
+def test_status_leads_from_nothing_to_verdicts_and_shows_a_lost_store(visit, tmp_path):
+    with Redis(tmp_path / "redis") as redis, Server(tmp_path, redis.url) as server:
+        page = visit(server, "/#prior")
+        expect(page.get_by_text("No verdicts in this time.")).to_be_visible()
+        page.get_by_role("link", name="Batches").click()
+        expect(page.get_by_text("Nothing has been taught")).to_be_visible()
+        page.get_by_role("link", name="Try a message").click()
+        page.get_by_role("button", name="Use an example").click()
+        expect(page.get_by_role("region", name="Verdict")).to_contain_text("20 more spam")
+
+        page.get_by_role("link", name="Status").click()
+        expect(page.locator("pre")).to_contain_text(f"postprior train --url {server.url} ")
+        server.http.post("/v1/batches", json={"messages": rows(25, 5)}).raise_for_status()
+        expect(page.get_by_role("region", name="Ham learned")).to_contain_text("15 more needed")
+        server.http.post("/v1/batches", json={"messages": rows(25, 25)}).raise_for_status()
+        expect(page.get_by_text("The filter is giving verdicts.")).to_be_visible()
+
+        redis.kill()
+        expect(page.get_by_role("alert")).to_contain_text("Verdicts still come from memory")
+
+
+def test_a_token_is_asked_for_when_its_role_is_needed(visit, tmp_path):
+    tokens = {"POSTPRIOR_SCORE_TOKEN": "reader", "POSTPRIOR_ADMIN_TOKEN": "ann:pässword"}
+    with Server(tmp_path, tmp_path / "model.sqlite", env=tokens) as server:
+        page = visit(server)
+        dialog = page.get_by_role("dialog")
+
+        def enter(token):
+            expect(dialog.get_by_label("Token")).to_be_focused()
+            page.keyboard.type(token)
+            page.keyboard.press("Enter")
+
+        dialog.get_by_role("button", name="Cancel").click()
+        with page.expect_response("**/v1/model?*"):
+            pass  # The page asks again by itself, and its button must still open the dialog.
+        page.get_by_role("button", name="Enter a token").click()
+        enter("wrong")
+        expect(dialog).to_contain_text("does not know that token")
+        enter("reader")
+        expect(page.get_by_role("region", name="Spam learned")).to_be_visible()
+
+        page.get_by_role("link", name="Batches").click()
+        expect(dialog).to_contain_text("the admin role")
+        enter("pässword")
+        expect(page.get_by_text("Nothing has been taught")).to_be_visible()
+        page.reload()
+        expect(page.get_by_text("Nothing has been taught")).to_be_visible()
+
+        page.get_by_role("button", name="Sign out").click()
+        expect(dialog).to_be_visible()
+
+
+def test_a_message_is_tried_and_marked_by_keyboard_alone(visit, server):
+    page = visit(server)
+
+    def tab_to(target):
+        expect(target).to_be_visible()
+        for _ in range(20):
+            page.keyboard.press("Tab")
+            if target.evaluate("element => element === document.activeElement"):
+                return
+        pytest.fail(f"Tab does not reach {target}")
+
+    tab_to(page.get_by_role("link", name="Try a message"))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Try a message")).to_be_focused()
+    tab_to(page.get_by_role("textbox"))
+    page.keyboard.insert_text(text("ham", 6000))
+    tab_to(page.get_by_role("button", name="Mark as ham"))
+    page.keyboard.press("Enter")
+    tab_to(page.get_by_role("button", name="Undo"))
+    page.keyboard.press("Enter")
+    expect(page.locator(":focus")).to_have_text("Undone.")
+
+
+def test_every_page_fits_a_narrow_screen(visit, server, teach):
+    teach(rows(1, 0, start=9000), source="w" * 64, id="m" * 64)
+    page = visit(server, viewport={"width": 320, "height": 640}, color_scheme="dark")
+
+    for name, last in [
+        ("Try a message", ".tokens"),
+        ("Prior", ".reliability"),
+        ("Batches", ".batches tbody"),
+        ("Status", "dl"),
+    ]:
+        page.get_by_role("link", name=name, exact=True).click()
+        if name == "Try a message":
+            page.get_by_role("textbox").fill(text("spam", 1))
+        expect(page.locator(last).first).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 320, name
+
+
+def test_the_policy_lets_no_string_become_markup(browser, server):
+    with browser.new_context() as context:
+        page = context.new_page()
+        policy = page.goto(server.url).headers["content-security-policy"]
+        with pytest.raises(Exception, match="TrustedHTML"):
+            page.evaluate("document.body.innerHTML = '<u>under</u>'")
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+
+
+def test_files_are_revalidated_and_only_the_consoles_are_served(server):
+    module = server.http.get("/static/console/main.js")
+    assert module.headers["content-type"].startswith("text/javascript")
+    again = server.http.get(module.url, headers={"if-none-match": module.headers["etag"]})
+    assert again.status_code == 304
+    assert server.http.head("/").status_code == 200
+    for name in ("routes.py", "..%2Froutes.py"):
+        assert server.http.get(f"/static/console/{name}").status_code == 404
+
+
+def test_the_api_reference_renders_without_the_internet(visit, server):
+    page = visit(server)
+    page.get_by_role("link", name="API").click()
+    page.get_by_text("/v1/score/batch").click()
+    expect(page.get_by_role("button", name="Try it out")).to_be_visible()
