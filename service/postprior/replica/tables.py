@@ -7,7 +7,7 @@ from postprior.errors import Busy, StoreDamaged, StoreEmptied
 from postprior.ledger.update import FOLLOWED, Update
 from postprior.replica.view import Progress, State, View
 from postprior.state import RECORD
-from postprior.store.protocol import Gap, Key, Space, Store
+from postprior.store.protocol import ORIGIN, Gap, Key, Space, Store
 from postprior_model.counts import SHARDS, Counts, Delta
 
 _GROUP = 16
@@ -81,6 +81,8 @@ def _load(store: Store) -> Loaded:
     if rows[0] is None:
         raise StoreEmptied("the store holds no model")
     state = State.of(dict(zip(FOLLOWED, rows, strict=True)))
+    if state_link == ORIGIN:
+        raise Gap  # A model starts with an entry, so its log has been lost.
 
     folds, deltas = [], []
     for group in shard_groups():
