@@ -1,5 +1,6 @@
 """The ways to reach a Redis, and that no password shows when one fails."""
 
+import re
 import subprocess
 import traceback
 from contextlib import closing
@@ -10,12 +11,19 @@ import pytest
 from postprior.errors import Incompatible, StoreUnavailable
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
-from tests.support.processes import POSTPRIOR, Redis, environment, free_port
+from tests.support.processes import POSTPRIOR, ROOT, Redis, environment, free_port, wait_until
 from tests.support.replicas import Book
-from tests.support.topologies import GuardedRedis, certificate
+from tests.support.topologies import GuardedRedis, Sentinel, certificate
 
 PASSWORD = "hush/hush@hush#?%"
 QUOTED = quote(PASSWORD, safe="")
+
+
+def add_user(server, *more_rules):
+    """The user that the manual describes."""
+    rules = re.search(r"ACL SETUSER filter on >PASSWORD (.*)", (ROOT / "docs/redis.md").read_text())
+    words = ("filter", "on", f">{PASSWORD}", *rules[1].split(), *more_rules)
+    server.client.execute_command("ACL SETUSER", *words)
 
 
 @pytest.fixture(scope="module")
@@ -25,12 +33,11 @@ def doors(tmp_path_factory):
     cert, key, tls = certificate(folder)
     options = ("--tls-port", tls_port, *tls, "--unixsocket", folder / "s")
     with GuardedRedis(folder, PASSWORD, *options) as server:
-        # The rules that docs/redis.md gives.
-        rules = "~{*}:* +@read +@write +@scripting +@connection -@dangerous +wait +info"
-        server.client.execute_command("ACL SETUSER filter on", f">{PASSWORD}", *rules.split())
+        add_user(server)
         yield {
             "tcp": f"127.0.0.1:{server.port}",
             "tls": f"127.0.0.1:{tls_port}",
+            "tls options": tls,
             "socket": folder / "s",
             "ca": f"ssl_ca_certs={cert}",
             "identity": f"ssl_certfile={cert}&ssl_keyfile={key}",
@@ -71,6 +78,30 @@ def test_every_door_leads_to_a_working_model(doors, url, password, new_replica, 
     book.deliver(second)
     book.check(place, first, second)
     assert set(first.replica.store.risks()) == {"persistence"}
+
+
+def test_sentinel_over_tls(doors, tmp_path, new_replica, book):
+    port, watched = free_port(), doors["tls"].replace(":", " ")
+    lines = [f"sentinel monitor mail {watched} 1", f'sentinel auth-pass mail "{PASSWORD}"']
+    options = ("--tls-port", port, "--tls-replication", "yes", *doors["tls options"])
+    url = "rediss+sentinel://filter:{password}@{closed},127.0.0.1:{port}/mail/5?{ca}&{identity}"
+    place = StoreOptions(store=url.format(port=port, **doors), redis_sentinel_password="other")
+    with Sentinel(tmp_path, "other", lines, *options):
+        book.deliver(replica := new_replica(place))
+        book.check(place, replica)
+
+
+def test_cluster_over_tls(doors, tmp_path, new_replica, book):
+    port = free_port()
+    cluster = ("--cluster-enabled", "yes", "--cluster-port", free_port(), "--tls-cluster", "yes")
+    url = "rediss+cluster://filter:{password}@{closed},127.0.0.1:{port}?{ca}&{identity}"
+    place = StoreOptions(store=url.format(port=port, **doors))
+    with Redis(tmp_path, "--tls-port", port, *doors["tls options"], *cluster) as node:
+        add_user(node, "+cluster|slots")
+        node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+        wait_until(lambda: b"cluster_state:ok" in node.client.execute_command("CLUSTER", "INFO"))
+        book.deliver(replica := new_replica(place))
+        book.check(place, replica)
 
 
 @pytest.mark.parametrize(

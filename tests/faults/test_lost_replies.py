@@ -59,6 +59,25 @@ def test_an_undo_whose_reply_was_lost_subtracts_once(place, proxy, new_replica, 
     book.check(place, replica)
 
 
+def test_only_one_request_at_a_time_waits_for_a_silent_redis(place, proxy, new_replica, book):
+    replica = new_replica(place, store=proxy.url, store_timeout_seconds=3)
+    store = replica.replica.store
+    proxy.trap("read")
+    with pytest.raises(StoreUnavailable, match="Timeout"):
+        store.read([])
+
+    probe = proxy.trap("read")
+    with ThreadPoolExecutor(1) as pool:
+        probing = pool.submit(store.read, [])
+        probe.wait()
+        with pytest.raises(StoreUnavailable, match="stopped answering"):
+            store.follow(ORIGIN)
+        probe.release()
+        probing.result()
+
+    assert attempt(replica, *book.new())
+
+
 @pytest.mark.parametrize("reply", [False, True])
 @pytest.mark.parametrize("groups_done", [0, 7, 16])
 def test_a_fold_can_break_off_anywhere(place, proxy, new_replica, book, groups_done, reply):

@@ -11,15 +11,20 @@ from postprior.errors import Unavailable
 from postprior.ledger.history import newest_first
 from postprior.store import open_store
 from tests.support.processes import Server, wait_until
-from tests.support.samples import batch_of, direct_checksum, rows
+from tests.support.samples import batch_of, direct_checksum, rows, text
 
 
 def post(server, batch_id, labelled, **fields):
     return server.http.post("/v1/batches", json={"id": batch_id, "messages": labelled, **fields})
 
 
-def score(server, text="winaa winab anyaa workaa"):
-    return server.http.post("/v1/score", json={"text": text}).raise_for_status().json()
+def score(server, message="winaa winab anyaa workaa"):
+    return server.http.post("/v1/score", json={"text": message}).raise_for_status().json()
+
+
+def tells_spam_from_ham(server):
+    spam, ham = (score(server, text(label, 10**6, 0.8)) for label in ("spam", "ham"))
+    return spam["probability"] > 10 * ham["probability"] and ham["verdict"] == "ham"
 
 
 def attempt(replica, batch_id, labelled):
@@ -78,7 +83,7 @@ class Feeder:
 
     def _feed(self, place, replica):
         try:
-            while not self._stopping.wait(0.01):
+            while not self._stopping.wait(0.03):
                 self._book.deliver(replica)
                 self._delivered[place] += 1
         except BaseException as error:

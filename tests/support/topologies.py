@@ -74,8 +74,8 @@ def certificate(folder):
 
 
 class Sentinel(GuardedRedis):
-    def __init__(self, folder, password, lines):
-        super().__init__(folder, password, "--sentinel")
+    def __init__(self, folder, password, lines, *options):
+        super().__init__(folder, password, *options, "--sentinel")
         (folder / "sentinel.conf").write_text("\n".join(lines) + "\n")
         self.command.insert(1, str(folder / "sentinel.conf"))
 

@@ -1,0 +1,331 @@
+"""A seeded run of faults against three replica processes, a Redis and its standby.
+
+    python -m load_tests.faults [--faults 1000] [--seed 1] [--max-minutes 60]
+
+In each round one replica is struck in the middle of a job, or Redis is, while the others relabel
+the same messages. Whatever was not acknowledged is sent again. Then every replica must hold the
+counts that follow from the acknowledged requests alone. The seed fixes the faults and the
+requests, not how the processes interleave. The output is Markdown, and the exit status is 0 only
+if every fault struck and every check held.
+"""
+
+import argparse
+import gc
+import logging
+import multiprocessing
+import os
+import random
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from functools import cache
+from pathlib import Path
+
+from postprior.archive.verify import verify
+from postprior.errors import Unavailable
+from postprior.filter import Filter
+from postprior.ledger.history import newest_first
+from postprior.replica.folding import fold, trim
+from postprior.store import open_store
+from postprior.store.options import StoreOptions
+from postprior_model.counts import Counts, Delta
+from postprior_model.mail import read_text
+from postprior_model.model import warm_up
+from postprior_model.tokens import Tokenizer
+from tests.support.processes import Redis, wait_until
+from tests.support.proxy import Proxy
+from tests.support.samples import batch_of, text
+from tests.support.topologies import DURABLE, QUICK_SYNC, full, in_step, paused, read_only
+
+# Faults that wait for one command of a job, and how often each is drawn.
+AIMED = {"dropped": 30, "replica killed": 25, "late": 10, "Redis killed": 10, "failover": 10}
+LASTING = {"Redis full": full, "Redis read-only": read_only, "Redis paused": paused}
+WEIGHTS = AIMED | {"Redis full": 5, "Redis read-only": 3, "Redis paused": 2, "left behind": 5}
+# A job's weight, the kind of command to strike, and how many of them it sends at least.
+JOBS = {
+    "learn": (8, "write", 1),
+    "undo": (3, "write", 1),
+    "fold": (5, "fold", 17),
+    "trim": (2, "trim", 1),
+    "load": (2, "read", 17),
+}
+VERIFY_EVERY = 25
+
+
+def work(pipe, url):
+    """A replica's process. It answers a job with its result, or `None` if it was refused."""
+    place = StoreOptions(store=url, redis_wait_replicas=1, store_timeout_seconds=1)
+    spam_filter, parent = Filter(open_store(place)), os.getppid()
+    replica, teacher = spam_filter.replica, spam_filter.teacher
+    jobs = {
+        "create": spam_filter.open,
+        "load": replica.load,
+        "learn": lambda id_, at, rows: teacher.learn(batch_of(rows, id=id_, at=at)),
+        "undo": teacher.undo,
+        "fold": lambda: fold(replica),
+        "trim": lambda: trim(replica, 0),
+        "follow": replica.catch_up,
+    }
+    while os.getppid() == parent:
+        if pipe.poll(1):
+            (name, *args), answer = pipe.recv(), None
+            with suppress(Unavailable):
+                jobs[name](*args)
+                answer = replica.view.counts.checksum, replica.reloads
+            pipe.send(answer)
+
+
+class Worker:
+    """Forked from a process that has loaded the kernels, so that a restart is quick."""
+
+    def __init__(self, proxy):
+        self.proxy, self.reloads = proxy, 0
+
+    def start(self):
+        self.pipe, theirs = multiprocessing.Pipe()
+        context, self._counted = multiprocessing.get_context("fork"), 0
+        self.process = context.Process(target=work, args=(theirs, self.proxy.url), daemon=True)
+        self.process.start()
+        theirs.close()
+
+    def kill(self):
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
+
+    def answer(self):
+        assert self.pipe.poll(120), "a replica hangs"
+        if answer := self.pipe.recv():
+            self.reloads += answer[1] - self._counted
+            self._counted = answer[1]
+        return answer and answer[0]
+
+    def ask(self, *job):
+        self.pipe.send(job)
+        return self.answer()
+
+    def insist(self, *job):
+        return wait_until(lambda: self.ask(*job), 120)
+
+
+@cache
+def tokens_of(message):
+    return Tokenizer().tokenize(read_text(message))
+
+
+class Oracle:
+    """What the acknowledged requests add up to. Each batch has its own time; the latest wins."""
+
+    def __init__(self):
+        self.standing, self.ids = {}, []
+
+    def note(self, name, *args):
+        if name == "learn":
+            self.standing[args[0]] = args[1:]
+            self.ids.append(args[0])
+        elif name == "undo":
+            del self.standing[args[0]]
+
+    def checksum(self):
+        batches = sorted(self.standing.values(), key=lambda batch: batch[0])
+        labels = {row["text"]: row["label"] for _, rows in batches for row in rows}
+        lessons = [(tokens_of(message), label, 1) for message, label in labels.items()]
+        return Counts.of([Delta.of(lessons)]).checksum
+
+
+class Run:
+    def __init__(self, stack, folder, seed):
+        self.random, self.oracle, self.tally = random.Random(seed), Oracle(), Counter()
+        self.batches, self.retries, self.epoch = 0, 0, time.time() - 86_400
+        options = (*DURABLE, *QUICK_SYNC, "--auto-aof-rewrite-min-size", "2mb")
+        self.primary, self.standby = (
+            stack.enter_context(Redis(folder / name, *options)) for name in ("first", "second")
+        )
+        self.stream = stack.enter_context(Proxy(self.primary.port, commands=False))
+        self.workers = [Worker(stack.enter_context(Proxy(self.primary.port))) for _ in range(3)]
+        self.link_standby()
+        for worker in self.workers:
+            worker.start()
+            stack.callback(worker.kill)
+            worker.insist("create")
+
+    def link_standby(self):
+        self.stream.mend()
+        # Afresh, or it would try only once a second.
+        self.standby.client.replicaof("NO", "ONE")
+        self.standby.client.replicaof("127.0.0.1", self.stream.port)
+        in_step(self.primary, self.standby)
+
+        def is_on_disk():
+            info = self.standby.client.info("persistence")
+            return not (info["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"])
+
+        wait_until(is_on_disk)
+
+    def new_batch(self):
+        """Six of twelve messages. The twelve move on, so most are relabelled some ten times."""
+        self.batches += 1
+        numbers = self.random.sample(range(self.batches // 2, self.batches // 2 + 12), 6)
+        rows = [
+            {"text": text(("spam", "ham")[n % 2], n), "label": self.random.choice(("spam", "ham"))}
+            for n in numbers
+        ]
+        return "learn", f"batch-{self.batches}", self.epoch + self.batches, rows
+
+    def finish(self, worker, job):
+        worker.insist(*job)
+        self.oracle.note(*job)
+
+    def round(self):
+        (fault,) = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
+        victim, *others = self.random.sample(self.workers, 3)
+        if fault in AIMED:
+            self.strike(fault, victim, others)
+        elif fault in LASTING:
+            self.outage(fault)
+        else:
+            self.leave_behind(victim, others[0])
+        expected = self.oracle.checksum()
+        found = [worker.insist("follow") for worker in self.workers]
+        assert found == [expected] * 3, f"after {fault}, replicas hold {found}, not {expected}"
+
+    def outage(self, fault):
+        jobs = [self.new_batch() for _ in self.workers]
+        with LASTING[fault](self.primary):
+            for worker, job in zip(self.workers, jobs, strict=True):
+                worker.pipe.send(job)
+            assert not any([worker.answer() for worker in self.workers]), f"{fault} took a write"  # noqa: C419
+        if fault == "Redis read-only":
+            self.link_standby()
+        for job in jobs:
+            self.retries += 1
+            self.finish(self.random.choice(self.workers), job)
+        self.tally[fault, "learn"] += 1
+
+    def leave_behind(self, victim, other):
+        reloads = victim.reloads
+        for job in (self.new_batch(), ("fold",), ("trim",)):
+            self.finish(other, job)
+        self.finish(victim, self.new_batch())
+        self.tally["left behind", "learn"] += victim.reloads > reloads
+
+    def prepare(self, name, victim):
+        """A job that will send the command which the fault waits for."""
+        if name == "learn":
+            return self.new_batch()
+        self.finish(victim, self.new_batch())
+        if name == "trim":
+            self.finish(victim, ("fold",))
+        if name == "undo":
+            return name, self.random.choice(list(self.oracle.standing)[-8:])
+        return (name,)
+
+    def strike(self, fault, victim, others):
+        (name,) = self.random.choices(list(JOBS), [weight for weight, *_ in JOBS.values()])
+        _, kind, commands = JOBS[name]
+        job, beside = self.prepare(name, victim), [self.new_batch() for _ in others]
+        after = fault != "late" and self.random.random() < 0.5
+        retrier = self.random.choice([victim, *others]) if kind == "write" else victim
+        trap = victim.proxy.trap(kind, skip=self.random.randrange(commands), reply=after)
+        if fault == "failover":
+            self.stream.cut()
+        for worker, each in zip([victim, *others], [job, *beside], strict=True):
+            worker.pipe.send(each)
+        wait_until(lambda: trap.sprung.wait(0.05) or victim.pipe.poll(), 120)
+        # On a busy machine the job may time out before its command; that is not counted.
+        self.tally[fault, name] += trap.sprung.is_set()
+        trap.skip = -1
+
+        killed = fault in ("replica killed", "late")
+        if killed:
+            victim.kill()
+        elif fault == "Redis killed":
+            self.primary.kill()
+        elif fault == "failover":
+            self.fail_over(others)
+        if fault != "late":
+            trap.drop()
+        if fault == "Redis killed":
+            self.primary.start()
+            self.link_standby()
+
+        done = not killed and victim.answer()
+        answers = [None] * 2 if fault == "failover" else [other.answer() for other in others]
+        if killed:
+            victim.start()
+            victim.insist("load")
+        for worker, each, answer in zip(
+            [retrier, *others], [job, *beside], [done, *answers], strict=True
+        ):
+            if answer:
+                self.oracle.note(*each)
+            elif each[0] in ("learn", "undo", "load"):
+                self.retries += each[0] != "load"
+                self.finish(worker, each)
+        if fault == "late":
+            # Its sender is dead, the work was done again since, and only now it arrives.
+            self.finish(others[0], ("fold",))
+            trap.release()
+            self.finish(others[0], self.new_batch())
+
+    def fail_over(self, others):
+        """Promote the standby, once the others have applied entries that never reached it."""
+        for other in others:
+            assert not other.answer(), "a write that no standby holds was acknowledged"
+            other.ask("follow")
+        self.primary.kill()
+        self.primary, self.standby = self.standby, self.primary
+        self.primary.client.replicaof("NO", "ONE")
+        for proxy in (self.stream, *(worker.proxy for worker in self.workers)):
+            proxy.target_port = self.primary.port
+        self.standby.start()
+        self.link_standby()
+
+    def verify(self):
+        place = StoreOptions(store=self.primary.url, store_timeout_seconds=60)
+        with closing(open_store(place)) as store:
+            found, history = verify(store), [record.id for record in newest_first(store)]
+        assert found.ok, found
+        assert found.ledger_checksum == self.oracle.checksum(), "the ledger is wrong"
+        assert sorted(history) == sorted(self.oracle.ids), "history lacks a batch or repeats one"
+
+
+def report(run, seed, seconds):
+    version = run.primary.client.info("server")["redis_version"]
+    print(f"| Fault | {' | '.join(JOBS)} | All |\n|---|{'---:|' * (len(JOBS) + 1)}")
+    for fault in WEIGHTS:
+        counts = [run.tally[fault, job] for job in JOBS]
+        print(f"| {fault} | {' | '.join(str(count or '') for count in counts)} | {sum(counts)} |")
+    ids, reloads = run.oracle.ids, sum(worker.reloads for worker in run.workers)
+    print(
+        f"\nSeed {seed}, Redis {version}, {seconds:.0f} s: {run.tally.total():,} faults, "
+        f"{len(ids):,} batches acknowledged, {len(ids) - len(run.oracle.standing):,} undone, "
+        f"{run.retries:,} requests sent again, {reloads:,} reloads. Every check held."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--faults", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--max-minutes", type=float, default=60)
+    args = parser.parse_args()
+    logging.disable(logging.ERROR)  # Every reload would be logged.
+    warm_up()
+    gc.freeze()  # Or each forked replica would copy the heap at its first collection.
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        run, start, rounds = Run(stack, Path(folder), args.seed), time.monotonic(), 0
+        while run.tally.total() < args.faults and time.monotonic() - start < args.max_minutes * 60:
+            run.round()
+            if (rounds := rounds + 1) % VERIFY_EVERY == 0:
+                run.verify()
+                print(f"{run.tally.total()} faults", file=sys.stderr)
+        run.verify()
+        report(run, args.seed, time.monotonic() - start)
+    return 0 if run.tally.total() >= args.faults else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
