@@ -1,0 +1,1 @@
+"""What the benchmarks share: corpora, clients, meters and Markdown. Linux only."""
