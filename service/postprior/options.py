@@ -5,9 +5,16 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 
-class ServeOptions(BaseModel):
+class ReadingOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    authserv_id: str | None = Field(
+        default=None,
+        description="Read SPF, DKIM and DMARC from this host's `Authentication-Results` header.",
+    )
+
+
+class ServeOptions(ReadingOptions):
     host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
     port: int = Field(default=8025, ge=0, le=65535, description="The HTTP port.")
     spamd_port: int | None = Field(
@@ -27,10 +34,6 @@ class ServeOptions(BaseModel):
     )
     learn_kind: Literal["correction", "sample", "automatic"] = Field(
         default="correction", description="The kind of the labels from rspamd and spamd clients."
-    )
-    authserv_id: str | None = Field(
-        default=None,
-        description="Read SPF, DKIM and DMARC from this host's `Authentication-Results` header.",
     )
     write_queue: int = Field(
         default=128, ge=1, description="How many writes may wait before the next gets 503."

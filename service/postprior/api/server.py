@@ -1,6 +1,7 @@
 """Runs a service until it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -91,6 +92,8 @@ def serve(service: Service, load: Callable[[], None]) -> None:
             failures.append(error)
             server.should_exit = True
         if service.filter.ready:
+            # A full collection would walk all of numba and FastAPI, with every score waiting.
+            gc.freeze()
             view = service.filter.view
             log.info("ready", extra={**places, "messages": view.counts.messages})
 

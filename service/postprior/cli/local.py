@@ -1,7 +1,6 @@
 """Serves a store's model to a command, inside the command's own process."""
 
 import asyncio
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
@@ -11,9 +10,8 @@ from starlette.types import ASGIApp
 from postprior.access import Access, AccessOptions
 from postprior.api.app import create_app
 from postprior.cli.client import Client
-from postprior.cli.flags import variable_of
 from postprior.filter import Filter
-from postprior.options import ServeOptions
+from postprior.options import ReadingOptions, ServeOptions
 from postprior.service import Service
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
@@ -40,9 +38,9 @@ class InProcess(httpx.BaseTransport):
 
 @contextmanager
 def local(
-    store: StoreOptions, options: Mapping[str, object], *, importing: bool
+    store: StoreOptions, reading: ReadingOptions, options: Mapping[str, object], *, importing: bool
 ) -> Iterator[Client]:
-    spam_filter = Filter(open_store(store), authserv_id=os.environ.get(variable_of("authserv_id")))
+    spam_filter = Filter(open_store(store), authserv_id=reading.authserv_id)
     service = Service(spam_filter, Access(AccessOptions(), "localhost"), ServeOptions())
     transport = InProcess(create_app(service))
     with closing(service), httpx.Client(transport=transport, base_url="http://localhost") as http:

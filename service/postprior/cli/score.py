@@ -4,12 +4,13 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from postprior.cli.flags import Commands
+from postprior.cli.flags import Commands, add_flags
 from postprior.cli.output import printable, report, table
 from postprior.cli.sending import Skips, in_batches, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_target_flags, connect
 from postprior.errors import Invalid
+from postprior.options import ReadingOptions
 
 _SHOWN_TOKENS = 8
 
@@ -25,6 +26,7 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument("--explain", action="store_true", help="show the strongest tokens")
     parser.add_argument("--prior", type=float, metavar="SHARE", help="assume this share of spam")
     add_target_flags(parser)
+    add_flags(parser, ReadingOptions, "reading mail, with --store")
     parser.set_defaults(run=run)
 
 

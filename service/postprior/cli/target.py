@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from postprior.cli.flags import Commands, add_flags, read_flags, sentence, variable_of
 from postprior.errors import Invalid
+from postprior.options import ReadingOptions
 from postprior.store.options import StoreOptions
 
 if TYPE_CHECKING:
@@ -72,5 +73,6 @@ def connect(
     else:
         from postprior.cli.local import local
 
-        with local(read_flags(args, StoreOptions), options or {}, importing=importing) as client:
+        store, reading = read_flags(args, StoreOptions), read_flags(args, ReadingOptions)
+        with local(store, reading, options or {}, importing=importing) as client:
             yield client

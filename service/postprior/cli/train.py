@@ -14,6 +14,7 @@ from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_target_flags, connect, uses_service
 from postprior.errors import Invalid
 from postprior.ledger.claims import KINDS
+from postprior.options import ReadingOptions
 from postprior_model.tokens import TokenizerOptions
 
 _COUNTS = ("learned", "relabelled", "unchanged", "overruled")
@@ -37,6 +38,7 @@ def add_parser(commands: Commands) -> None:
         "--source", metavar="NAME", help="names this import in history, for undo [train-TIME]"
     )
     add_target_flags(parser)
+    add_flags(parser, ReadingOptions, "reading mail, with --store")
     add_flags(parser, TokenizerOptions, "fixed when a model is created in --store")
     parser.set_defaults(run=run)
 
