@@ -69,9 +69,12 @@ def test_months_of_corrections_only_give_verdicts_and_a_warning(new_filter, cloc
         spam_filter.teacher.learn(batch_of(hard, kind="correction"))
         spam_filter.tuner.calibrate()
 
-    verdicts = send(spam_filter, messages(100, 100, 9000, clarity=0.7))
-    assert verdicts[:100].count("spam") >= 90
-    assert verdicts[100:].count("spam") <= 1
+    traffic = messages(100, 100, 9000, clarity=0.7)
+    probabilities = np.array([spam_filter.score(m).score.probability for m in traffic])
+    # The hard cases have not flattened the curve: ordinary mail is still scored with confidence.
+    assert spam_filter.view.model.calibration.samples == {"spam": 100, "ham": 100}
+    assert np.mean((probabilities - np.repeat([1, 0], 100)) ** 2) < 0.03
+    assert np.median(probabilities[:100]) > 0.99 > 0.01 > np.median(probabilities[100:])
     warnings = spam_filter.prior.survey().estimate.warnings
     assert "120 days old" in next(w.message for w in warnings if w.code == "stale_calibration")
 
@@ -179,14 +182,14 @@ def test_the_histograms_are_bounded(new_filter, clock):
 
 def test_automatic_mode_follows_two_to_sixty_percent_and_back(new_filter, new_place, clock):
     place = new_place()
-    first = train(new_filter(place, auto_prior=True, traffic_window_seconds=100))
+    first = train(new_filter(place, auto_prior=True, traffic_window_seconds=100), clarity=0.8)
     second = new_filter(place)
     first.prior.set(0.02)
     priors = [0.02]
 
     for spam, ham in [(300, 200)] * 10 + [(10, 490)] * 10:
         clock.advance(301)
-        send(first, messages(spam, ham, 1000 * len(priors)))
+        send(first, messages(spam, ham, 1000 * len(priors), clarity=0.8))
         second.replica.catch_up()
         first.prior.watch()
         second.prior.watch()
