@@ -35,6 +35,13 @@ _WRITE_TRIES = 40
 _BACKOFF_SECONDS = 0.002
 
 
+def _may_follow(view: View, record: ModelRecord | None) -> bool:
+    """Whether the store's model may take this view's place, or would wipe it unasked."""
+    if record is None:
+        return False
+    return record.id == view.state.record.id or record.restored or not view.progress.version
+
+
 class Replica:
     """One thread at a time moves `view` forward. Scoring waits for none of that.
 
@@ -83,11 +90,11 @@ class Replica:
         try:
             (row,) = self.store.read([RECORD])[1]
             found = None if row is None else ModelRecord.unpack(row)
-            if not old.progress.version:
+            if found is None and not old.progress.version:
                 # There is nothing to lose here. Other replicas may know more of the old model,
                 # so they must not take this one for it.
                 self.create(ModelRecord(options=ours.options), old.state.scoring)
-            elif not (found and (found.id == ours.id or found.restored)):
+            elif not _may_follow(old, found):
                 raise StoreEmptied(
                     "the store no longer holds this model; this replica scores from memory and "
                     "learns nothing until `postprior restore` puts a backup there"
@@ -97,7 +104,7 @@ class Replica:
             # The request is not at fault, and an upgraded replica can take it.
             raise Unavailable(str(error)) from error
         record = loaded.view.state.record
-        if old.progress.version and record.id != ours.id and not record.restored:
+        if not _may_follow(old, record):
             raise StoreEmptied("the store lost this model while it was being reloaded")
         self._adopt(loaded)
         self.reloads += 1
