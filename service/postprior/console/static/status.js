@@ -47,7 +47,7 @@ function learned(label, { messages, settings }) {
 
 function trainCommand() {
   const url = new URL(".", location).href.replace(/\/$/, "");
-  return html("pre", `postprior train --url ${url} --spam JUNK_FOLDER --ham INBOX_FOLDER`);
+  return html("pre", `postprior train --url ${url} \\\n  --spam JUNK_FOLDER --ham INBOX_FOLDER`);
 }
 
 function step(title, ...children) {
@@ -192,7 +192,7 @@ function report(model, prior, survey) {
                 "Nothing. Keep the corrections coming, and it keeps up with your mail.",
               ),
         ),
-        survey && traffic(model, survey),
+        survey && !model.reason && traffic(model, survey),
       ),
       card("The model", facts(model)),
     ),
