@@ -48,8 +48,11 @@ class Teacher:
         if effects is None:
             return record
         self._metrics.count_batch(batch.kind, effects, contradicted)
-        with suppress(Unavailable):  # The batch stands; upkeep expires later.
-            self.expire()
+        # A live batch can only cross the bound on recent lessons. Upkeep sees to those that age.
+        view = self._replica.view
+        if batch.at or max(view.counts.messages.values()) > 2 * view.settings.max_messages:
+            with suppress(Unavailable):  # The batch stands; upkeep expires later.
+                self.expire()
         if record.version is None:
             record = record.model_copy(update={"version": version})
         return record
@@ -72,9 +75,8 @@ class Teacher:
             source=batch.source,
             token=batch.token,
         )
-        identities = (row.identity for row in batch.messages)
         version = self._replica.view.progress.version
-        record = edits.record_batch(draft, record, identities, effects, version)
+        record = edits.record_batch(draft, record, batch.identities, effects, version)
         corrects = batch.kind == "correction"
         return _Planned(record, effects, self._contradicted(draft) if corrects else ())
 

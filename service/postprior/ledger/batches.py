@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from postprior.ledger.claims import ClaimLabel, Kind, microseconds, time_mark
@@ -23,16 +24,12 @@ class Labelled(NamedTuple):
     message: Message | bytes
     """The message, or just the identity of one that the ledger holds."""
 
-    @property
-    def identity(self) -> bytes:
-        return self.message if isinstance(self.message, bytes) else self.message.identity
-
 
 def new_batch_id() -> str:
     return secrets.token_hex(12)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Batch:
     messages: Sequence[Labelled]
     kind: Kind = "sample"
@@ -43,10 +40,15 @@ class Batch:
     token: str | None = None
     """The name of the token that sent it."""
 
+    @cached_property
+    def identities(self) -> list[bytes]:
+        return [m if isinstance(m, bytes) else m.identity for _, m in self.messages]
+
     def digest(self) -> str:
         """What a retry must repeat. `at` is left out: a first try need not send it."""
         digest = hashlib.sha256(json.dumps([self.kind, self.source]).encode())
-        digest.update(b"".join(row.label[0].encode() + row.identity for row in self.messages))
+        digest.update("".join([label[0] for label, _ in self.messages]).encode())
+        digest.update(b"".join(self.identities))
         return digest.hexdigest()[:32]
 
 

@@ -79,8 +79,10 @@ def lesson(claims: Claims) -> Label | None:
 
 def is_sample(claims: Claims) -> bool:
     """Whether the message is counted, and was ever offered without regard to its score."""
-    offered = any(claim.kind == "sample" and claim.label != "forget" for claim in claims)
-    return offered and lesson(claims) is not None
+    for claim in claims:
+        if claim.kind == "sample" and claim.label != "forget":
+            return lesson(claims) is not None
+    return False
 
 
 def with_claim(claims: Claims, claim: Claim) -> Claims:
@@ -112,7 +114,7 @@ def claim_marks(identity: bytes, claims: Claims) -> list[Mark]:
     if not claims:
         return []
     label = winner(claims).label
-    mark = _AGE.pack(*min((c.at, c.row) for c in claims if c.label == label)) + identity
+    mark = _AGE.pack(*min([(c.at, c.row) for c in claims if c.label == label])) + identity
     if label != "forget" and is_sample(claims):
         return [(Index(label), mark), (SAMPLE_INDEX[label], mark)]
     return [(Index(label), mark)]

@@ -3,6 +3,7 @@ the count delta and the marks are derived from the rows, never stated beside the
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from postprior.errors import StoreDamaged
 from postprior.ledger.batches import BatchRecord
@@ -28,6 +29,14 @@ def marks_of(key: Key, row: bytes | None) -> list[Mark]:
     return [BatchRecord.unpack(row).mark] if key[0] is Space.BATCHES and row else []
 
 
+class _Move(NamedTuple):
+    old: Claims
+    new: Claims
+    was: Label | None
+    now: Label | None
+    changed: bool
+
+
 class Draft:
     """Remembers what was read, so that the commit fails if any of it has moved since."""
 
@@ -35,9 +44,11 @@ class Draft:
         self._store = store
         self._read: dict[Key, bytes | None] = {}
         self._written: dict[Key, bytes | None] = {}
-        self._old_claims: dict[bytes, Claims] = {}
-        self._new_claims: dict[bytes, Claims] = {}
+        self._claims: dict[bytes, Claims] = {}
+        self._moves: dict[bytes, _Move] = {}
         self._new_tokens: dict[bytes, Tokens] = {}
+        self.changes = 0
+        """How many lessons get another label, or become or cease to be samples."""
         self.stamp: Key | None = None
         self.fed_at: float | None = None
 
@@ -57,37 +68,33 @@ class Draft:
 
     def claims(self, identities: Iterable[bytes]) -> dict[bytes, Claims]:
         wanted = list(identities)
-        unread = [identity for identity in wanted if identity not in self._old_claims]
+        unread = [identity for identity in wanted if identity not in self._claims]
         rows = self.read([(Space.CLAIMS, identity) for identity in unread])
-        self._old_claims.update(zip(unread, map(unpack_claims, rows), strict=True))
-        return {i: self._new_claims.get(i, self._old_claims[i]) for i in wanted}
+        self._claims.update(zip(unread, map(unpack_claims, rows), strict=True))
+        return {identity: self._claims[identity] for identity in wanted}
 
     def set_claims(self, identity: bytes, claims: Claims, tokens: Tokens | None = None) -> None:
         """Replace claims that were read. A message that is new to the ledger brings its tokens."""
-        self._new_claims[identity] = claims
+        earlier = self._moves.get(identity)
+        old = earlier.old if earlier else self._claims[identity]
+        was, now = lesson(old), lesson(claims)
+        changed = was != now or is_sample(old) != is_sample(claims)
+        self.changes += changed - bool(earlier and earlier.changed)
+        self._moves[identity] = _Move(old, claims, was, now, changed)
+        self._claims[identity] = claims
         if tokens is not None:
             self._new_tokens[identity] = tokens
 
-    @property
-    def changes(self) -> int:
-        return sum(
-            lesson(old) != lesson(new) or is_sample(old) != is_sample(new)
-            for _, old, new in self._moves()
-        )
-
     def __bool__(self) -> bool:
-        return bool(self._written or self._new_claims)
-
-    def _moves(self) -> list[tuple[bytes, Claims, Claims]]:
-        return [(i, self._old_claims[i], new) for i, new in self._new_claims.items()]
+        return bool(self._written or self._moves)
 
     @cached_property
     def _stored_tokens(self) -> dict[bytes, bytes]:
         """Tokens of the messages that move or leave. Their claims rows guard them."""
         needed = [
             identity
-            for identity, old, new in self._moves()
-            if old and (not new or lesson(old) != lesson(new))
+            for identity, move in self._moves.items()
+            if move.old and (not move.new or move.was != move.now)
         ]
         if not needed:
             return {}
@@ -104,13 +111,17 @@ class Draft:
 
     def lessons(self) -> Iterator[tuple[Tokens, Label, int]]:
         """What is learned (+1) and unlearned (-1). Set no claims after asking. Raises `Stale`."""
-        for identity, old, new in self._moves():
-            if (was := lesson(old)) != (now := lesson(new)):
-                if old:
-                    tokens = unpack_tokens(self._stored_tokens[identity])
-                else:
-                    tokens = self._new_tokens[identity]
-                yield from ((tokens, label, sign) for label, sign in ((was, -1), (now, 1)) if label)
+        for identity, (old, _, was, now, _) in self._moves.items():
+            if was == now:
+                continue
+            if old:
+                tokens = unpack_tokens(self._stored_tokens[identity])
+            else:
+                tokens = self._new_tokens[identity]
+            if was:
+                yield tokens, was, -1
+            if now:
+                yield tokens, now, 1
 
     def seal(self, after: Link) -> tuple[Change, Update]:
         """The commit, and what its log entry will say. Raises `Stale`."""
@@ -119,7 +130,7 @@ class Draft:
         old_marks = {mark for key, row in before.items() for mark in marks_of(key, row)}
         new_marks = {mark for key, row in rows.items() for mark in marks_of(key, row)}
 
-        for identity, old, new in self._moves():
+        for identity, (old, new, _, _, _) in self._moves.items():
             claims_key, tokens_key = (Space.CLAIMS, identity), (Space.TOKENS, identity)
             before[claims_key], rows[claims_key] = self._read[claims_key], pack_claims(new)
             old_marks.update(claim_marks(identity, old))

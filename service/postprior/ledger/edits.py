@@ -49,7 +49,7 @@ def effect_of(old: Claims, new: Claims, claimed: ClaimLabel) -> tuple[Effect, La
 def earlier_record(draft: Draft, batch: Batch) -> BatchRecord | None:
     """The record of this batch, if it was applied before. Raises `Conflict` for another's id."""
     # One round trip for all that `learn` goes on to read.
-    claims = [(Space.CLAIMS, row.identity) for row in batch.messages]
+    claims = [(Space.CLAIMS, identity) for identity in batch.identities]
     row = draft.read([batch_key(batch.id), HORIZON, *claims])[0]
     if row is None:
         return None
@@ -71,10 +71,10 @@ def learn(
         raise Invalid("is in the future; give Unix seconds or an RFC 3339 time", "at")
     at = microseconds(now if batch.at is None else min(batch.at, now))
 
-    ledger = draft.claims(row.identity for row in batch.messages)
+    ledger = draft.claims(batch.identities)
     effects: Effects = Counter()
     for place, (label, message) in enumerate(batch.messages):
-        identity = batch.messages[place].identity
+        identity = batch.identities[place]
         old, tokens = ledger[identity], None
         if not old:
             if isinstance(message, bytes):
