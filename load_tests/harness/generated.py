@@ -15,8 +15,8 @@ from postprior.sources import Item
 _WORDS = 1 << 20
 _MOST_IN_PHRASE = 12
 # The tail and the head of each law, fitted to the growth of the SpamAssassin corpus.
-_WORD_LAW = 0.55, 12
-_PHRASE_LAW = 0.45, 300
+_WORD_LAW = 0.4, 12
+_PHRASE_LAW = 0.35, 1000
 _MAIL = """\
 Received: from mail.{1}.example (mail.{1}.example [192.0.2.{octet}])
 \tby mx.example.org (Postfix) with ESMTPS id {number:010X}
@@ -26,6 +26,7 @@ Received: from {3}.{1}.example ({3}.{1}.example [198.51.100.{octet}])
 \tMon, 5 Jan 2026 09:00:01 +0000 (UTC)
 DKIM-Signature: v=1; a=rsa-sha256; c=relaxed/relaxed; d={1}.example; s=mail;
 \th=from:to:subject:date:message-id; b={signature}
+ARC-Seal: i=1; a=rsa-sha256; cv=none; d=example.org; s=arc; b={signature}
 From: {0} <{0}@{1}.example>
 To: {2}@example.org
 Subject: {subject}
@@ -89,10 +90,11 @@ def short_messages(count: int, seed: int) -> list[Item]:
 
 
 def mails(count: int, seed: int) -> list[Item]:
-    """One in four is HTML."""
+    """One in four is HTML. The others say their text twice, as replies do, to reach the size
+    of real mail."""
     return [
         Item("generated", label, _mail(words, number, seed))
-        for number, (label, words) in enumerate(_texts(count, seed, 36))
+        for number, (label, words) in enumerate(_texts(count, seed, 29))
     ]
 
 
@@ -100,7 +102,7 @@ def _mail(words: list[str], number: int, seed: int) -> bytes:
     lines = [" ".join(words[at : at + 12]) for at in range(0, len(words), 12)]
     link = f"https://{words[1]}.example/{words[-1]}"
     if number % 4:
-        kind, body = "plain", "\n".join([*lines, link])
+        kind, body = "plain", "\n".join([*lines, link, *lines])
     else:
         cells = "".join(map(_CELL.format, [*lines, f'<a href="{link}">{words[0]}</a>']))
         kind, body = "html", f"<html><body><table>\n{cells}</table></body></html>"
