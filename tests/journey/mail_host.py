@@ -42,7 +42,7 @@ class MailHost:
         entering = [program("nsenter"), f"--target={self._pid}", "-m", "-n", "-p", "-u", "-i"]
         return [*entering, *map(str, command)]
 
-    def run(self, *command, input=b"", check=True):
+    def run(self, *command, input=b""):
         done = subprocess.run(
             self._inside(command),
             input=input,
@@ -50,8 +50,7 @@ class MailHost:
             env=_ENVIRONMENT,
             timeout=PATIENCE_SECONDS,
         )
-        assert not (check and done.returncode), (done.stdout + done.stderr).decode()
-        return done
+        assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
     def start(self, name, *command, port=None):
         """Start a daemon, and wait until it listens on `port`."""

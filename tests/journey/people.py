@@ -18,11 +18,11 @@ def fresh(mail):
     return mail.replace(b"Message-ID: <", b"Message-ID: <%b." % name, 1)
 
 
-def send(host, mail, to="you@example.com", sender="someone@example.net", check=True):
+def send(host, mail, to="you@example.com", sender="someone@example.net"):
     # Not from 127.0.0.1, whose mail is the site's own and goes unchecked.
     route = ["--server", "127.0.0.1:25", "--local-interface", "127.0.0.2", "--helo", "example.net"]
     envelope = ["--from", sender, "--to", to, "--timeout", PATIENCE_SECONDS, "--suppress-data"]
-    return host.run("swaks", *route, *envelope, "--data", "-", input=mail, check=check)
+    host.run("swaks", *route, *envelope, "--data", "-", input=mail)
 
 
 class Reader(imaplib.IMAP4):

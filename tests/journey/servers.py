@@ -98,8 +98,9 @@ def _postfix(host):
     host.start("postfix", "postfix", "start-fg", port=25)
 
 
-def postfix_milter(host):
-    host.path("/etc/default/spamass-milter").write_text(_recipe("postfix/spamass-milter"))
+def postfix_milter(host, flags=""):
+    options = _recipe("postfix/spamass-milter").replace(" -- ", f" {flags} -- ")
+    host.path("/etc/default/spamass-milter").write_text(options)
     host.append("/etc/postfix/main.cf", _recipe("postfix/milter.main.cf"))
     # Debian's script gives the socket one second to appear, so it is told to leave it alone.
     host.append("/etc/default/spamass-milter", "SOCKETMODE=\nSOCKETOWNER=\n")

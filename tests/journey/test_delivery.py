@@ -1,6 +1,8 @@
 """The whole journey, through each mail server and its shipped recipe."""
 
 import email
+import smtplib
+from functools import partial
 
 import pytest
 
@@ -12,6 +14,7 @@ from tests.support.processes import wait_until
 pytestmark = pytest.mark.timeout(900)
 
 FORGED = b"X-Spam-Status: No, score=-99.0\nX-Spam-Flag: NO\nx-spam-flag: NO\n"
+# New spam that reads like the ham in the training examples.
 CAMPAIGN = b"""\
 From: Orchid Lantern <hello@orchid-lantern.example.net>
 To: you@example.com
@@ -19,8 +22,9 @@ Subject: Moonstone lantern workshop for %(name)b
 Date: Thu, 05 Mar 2026 10:00:00 +0000
 Message-ID: <%(name)b@orchid-lantern.example.net>
 
-Hello %(name)b, thanks for the notes from the meeting. Our moonstone lanterns realign
-dormant chakras overnight. Seven enchanted talismans ship with every amethyst pendulum.
+Hello %(name)b, thanks for the notes from the meeting. I think we should review the schedule.
+Our moonstone lanterns realign dormant chakras overnight. Seven enchanted talismans ship with
+every amethyst pendulum, each polished by moonlight beside an ancient volcanic spring.
 Reserve yours at http://orchid-lantern.example.net/talisman
 """
 
@@ -53,6 +57,8 @@ def test_mail_is_marked_a_move_teaches_and_an_outage_loses_nothing(host, service
     folder, spam = deliver(FORGED + SPAM)
     assert (folder, spam.get_all("X-Spam-Flag")) == ("Junk", ["YES"])
     assert [status[:11] for status in spam.get_all("X-Spam-Status")] == ["Yes, score="]
+    if start is not servers.postfix_milter:  # It passes on only the headers that it knows.
+        assert float(spam["X-Spam-Probability"]) >= 0.9
 
     folder, ham = deliver(HAM, sender="<>")
     assert (folder, ham["X-Spam-Flag"], ham["Return-Path"]) == ("INBOX", None, "<>")
@@ -80,15 +86,28 @@ def test_mail_is_marked_a_move_teaches_and_an_outage_loses_nothing(host, service
         assert (folder, unchecked["X-Spam-Status"]) == ("INBOX", None)
 
 
-@pytest.mark.parametrize("start", [servers.exim, servers.haraka])
-def test_spam_is_rejected_once_a_threshold_is_set(host, service, start):
+def postfix_milter_rejecting(host):
+    servers.postfix_milter(host, "-r 5")
+
+
+@pytest.mark.parametrize("start", [postfix_milter_rejecting, servers.exim, servers.haraka])
+def test_spam_is_rejected_on_request_and_its_verdict_sticks_to_no_later_mail(host, service, start):
     service.stop()
     service.command += ["--reject-threshold", "0.9"]
     service.start()
     start(host)
+    unchecked = fresh(HAM)
 
-    refusal = send(host, SPAM, check=False)
-    send(host, HAM)
+    # One connection for all, since a server keeps some of what it knows from mail to mail.
+    with smtplib.SMTP("127.0.0.1", 25, "example.net", PATIENCE_SECONDS, ("127.0.0.2", 0)) as smtp:
+        submit = partial(smtp.sendmail, "someone@example.net", "you@example.com")
+        submit(HAM.decode())
+        with pytest.raises(smtplib.SMTPDataError, match="550"):
+            submit(SPAM.decode())
+        service.stop()
+        submit(unchecked.decode())
 
-    assert b"550 Rejected as spam" in refusal.stdout
-    assert Reader().receive(HAM)[0] == "INBOX"
+    reader = Reader()
+    assert reader.receive(HAM)[0] == "INBOX"
+    folder, arrived = reader.receive(unchecked)
+    assert (folder, arrived["X-Spam-Status"]) == ("INBOX", None)

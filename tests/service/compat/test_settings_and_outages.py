@@ -1,6 +1,7 @@
 """Both protocols under other settings, and while the service is untrained, failing or stopping."""
 
 import json
+import os
 import signal
 import subprocess
 from contextlib import suppress
@@ -91,7 +92,7 @@ def test_without_a_model_mail_passes_unmarked_and_slow_clients_are_dropped(tmp_p
 
         passed = service.spamc(mail=SPAM)
         assert (passed.returncode, passed.stdout) == (0, SPAM)
-        assert service.spamc("-x", "-X", mail=SPAM).returncode in (74, 75)
+        assert service.spamc("-x", "-c", mail=SPAM).returncode == os.EX_IOERR
         assert service.ask(b"PING SPAMC/1.5\r\n\r\n").startswith(b"SPAMD/1.1 75 EX_TEMPFAIL")
         reply = service.http.post("/checkv2", content=SPAM)
         assert (reply.status_code, list(reply.json())) == (503, ["error"])
