@@ -16,6 +16,7 @@ from postprior.api.exchange import Call, Reply, Rule, Rules
 from postprior.api.problems import TooSlow, problem_reply
 from postprior.intake import MAX_REQUEST_BYTES, Allowance, too_large
 from postprior.logs import request_id
+from postprior.pacing import note_verdict
 from postprior.service import Service
 from postprior.workers import INLINE_BYTES
 
@@ -98,6 +99,8 @@ class Gate:
     def _end(self, rule: Rule, call: Call, status: int, started: float) -> None:
         seconds = time.perf_counter() - started
         self._service.filter.metrics.count_request(rule.door, rule.operation, status, seconds)
+        if rule.operation == "score":
+            note_verdict()
         reads = call.method in ("GET", "HEAD") or rule.role == "score"
         routine = rule.role is None or (reads and status < 400)
         if log.isEnabledFor(level := logging.DEBUG if routine else logging.INFO):

@@ -10,6 +10,7 @@ from postprior.filter.prior import Prior
 from postprior.filter.teacher import Teacher
 from postprior.filter.traffic import Traffic
 from postprior.filter.tuner import Tuner, amended, changed_settings
+from postprior.filter.warming import warm_kernels
 from postprior.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import View
@@ -17,7 +18,7 @@ from postprior.state import RECORD, ModelRecord, ModelSettings, Scoring
 from postprior.store.protocol import Store
 from postprior_model.mail import read_mail
 from postprior_model.message import Message, Signals
-from postprior_model.model import Score, warm_up
+from postprior_model.model import Score
 from postprior_model.signals import check_signals
 from postprior_model.tokens import TokenizerOptions
 
@@ -68,7 +69,7 @@ class Filter:
             self.replica.create(record, Scoring.unfitted(first))
         else:
             _check_options(ModelRecord.unpack(row).options, options)
-        warm_up()
+        warm_kernels()
         self.replica.load()
         if settings:
             self.tuner.configure(settings)

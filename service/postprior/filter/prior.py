@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from postprior.errors import Conflict, NotFound
 from postprior.filter.traffic import Traffic
 from postprior.ledger.draft import Draft
+from postprior.pacing import paced
 from postprior.replica.replica import Replica
 from postprior.replica.view import View
 from postprior.state import PRIOR, SCORING, PriorChange, Priors, PriorSource
@@ -141,7 +142,7 @@ class Prior:
 
     def _scored(self, messages: Iterable[Message]) -> Histogram:
         replica, evidence = self._replica, []
-        for message in messages:
+        for message in paced(messages):
             tokens = replica.view.model.tokenizer.tokenize(message)
             with replica.reading:
                 evidence.append(replica.view.model.evidence(tokens))

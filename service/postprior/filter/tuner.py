@@ -16,6 +16,7 @@ from postprior.ledger.claims import (
     unpack_claims,
 )
 from postprior.ledger.draft import Draft
+from postprior.pacing import paced
 from postprior.replica.replica import Replica
 from postprior.replica.view import View
 from postprior.state import SCORING, Fit, ModelSettings, Scoring
@@ -136,8 +137,8 @@ class Tuner:
                 raise Stale
             lessons = [
                 (unpack_tokens(tokens), label)
-                for claims, tokens in zip(rows[::2], rows[1::2], strict=True)
+                for claims, tokens in paced(zip(rows[::2], rows[1::2], strict=True))
                 if tokens and lesson(unpack_claims(claims)) == label
             ]
             model = replica.view.with_settings(settings).model
-            return list(model.held_out_evidence(lessons).tolist())
+            return [float(model.held_out_evidence([each])[0]) for each in paced(lessons)]

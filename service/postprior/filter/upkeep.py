@@ -11,8 +11,10 @@ from dataclasses import dataclass
 
 from postprior.errors import Incompatible, StoreDamaged, StoreEmptied, Unavailable
 from postprior.filter.filter import Filter
+from postprior.heap import release_free_memory
 from postprior.replica.folding import TRIM_GRACE_SECONDS, fold_if_due, trim
 from postprior.replica.lease import lease
+from postprior.store.protocol import Link
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ class Upkeep:
         self._threads: list[threading.Thread] = []
         self._refit_due_monotonic: float | None = None
         self._warned_monotonic = -math.inf
+        self._released_at: tuple[Link, int] | None = None
         self.fault: Exception | None = None
         """Why the replica cannot follow the store, while it cannot."""
         self.risks: dict[str, str] = {}
@@ -86,6 +89,7 @@ class Upkeep:
             _Chore(self._filter.traffic.flush, lambda: 0),
             _Chore(self._refit, lambda: 0),
             _Chore(lambda: fold_if_due(self._replica, quiet=self._quiet()), lambda: 1),
+            _Chore(self._release_memory, lambda: 0),
             _Chore(self._filter.prior.watch, self._watch_seconds),
             _Chore(lambda: teacher.expire(thorough=True), lambda: 60),
             _Chore(teacher.prune_history, lambda: 60),
@@ -120,6 +124,12 @@ class Upkeep:
 
     def _quiet(self) -> bool:
         return self._replica.backlog.quiet_seconds() >= _QUIET_SECONDS
+
+    def _release_memory(self) -> None:
+        state = self._replica.view.progress.link, self._replica.backlog.weight
+        if state != self._released_at and (self._released_at is None or self._quiet()):
+            self._released_at = state
+            release_free_memory()
 
     def _watch_seconds(self) -> float:
         settings = self._replica.view.settings

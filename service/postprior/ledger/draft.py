@@ -16,6 +16,7 @@ from postprior.ledger.claims import (
     unpack_claims,
 )
 from postprior.ledger.update import FOLLOWED, Update
+from postprior.pacing import paced
 from postprior.store.protocol import Change, Key, Link, Mark, Space, Stale, Store
 from postprior_model.counts import Delta, pack_tokens, unpack_tokens
 from postprior_model.message import Label
@@ -111,7 +112,7 @@ class Draft:
 
     def lessons(self) -> Iterator[tuple[Tokens, Label, int]]:
         """What is learned (+1) and unlearned (-1). Set no claims after asking. Raises `Stale`."""
-        for identity, (old, _, was, now, _) in self._moves.items():
+        for identity, (old, _, was, now, _) in paced(self._moves.items()):
             if was == now:
                 continue
             if old:
@@ -130,7 +131,7 @@ class Draft:
         old_marks = {mark for key, row in before.items() for mark in marks_of(key, row)}
         new_marks = {mark for key, row in rows.items() for mark in marks_of(key, row)}
 
-        for identity, (old, new, _, _, _) in self._moves.items():
+        for identity, (old, new, _, _, _) in paced(self._moves.items()):
             claims_key, tokens_key = (Space.CLAIMS, identity), (Space.TOKENS, identity)
             before[claims_key], rows[claims_key] = self._read[claims_key], pack_claims(new)
             old_marks.update(claim_marks(identity, old))

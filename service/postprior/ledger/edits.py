@@ -22,6 +22,7 @@ from postprior.ledger.claims import (
 )
 from postprior.ledger.draft import Draft
 from postprior.ledger.history import HISTORY_DAYS, HORIZON, horizon, unknown_batch
+from postprior.pacing import paced
 from postprior.store.protocol import Index, Key, Space, Store
 from postprior_model.message import Label, Message
 from postprior_model.tokens import Tokens
@@ -73,7 +74,7 @@ def learn(
 
     ledger = draft.claims(batch.identities)
     effects: Effects = Counter()
-    for place, (label, message) in enumerate(batch.messages):
+    for place, (label, message) in enumerate(paced(batch.messages)):
         identity = batch.identities[place]
         old, tokens = ledger[identity], None
         if not old:

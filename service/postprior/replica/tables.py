@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from postprior.errors import Busy, StoreDamaged, StoreEmptied
 from postprior.ledger.update import FOLLOWED, Update
+from postprior.pacing import paced
 from postprior.replica.view import Progress, State, View
 from postprior.state import RECORD
 from postprior.store.protocol import ORIGIN, Gap, Key, Space, Store
@@ -48,7 +49,7 @@ def fold_key(shard: int) -> Key:
 
 def shard_rows(counts: Counts, shards: Iterable[int], progress: Progress) -> dict[Key, bytes]:
     rows = {}
-    for shard in shards:
+    for shard in paced(shards):
         rows[shard_key(shard)] = counts.shard(shard).pack()
         rows[fold_key(shard)] = progress.pack()
     return rows

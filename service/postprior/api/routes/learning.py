@@ -26,6 +26,7 @@ from postprior.ledger.batches import (
 )
 from postprior.ledger.claims import ClaimLabel, Kind
 from postprior.ledger.edits import Undone
+from postprior.pacing import paced
 from postprior.service import Service
 from postprior_model.mail import unwrap_report
 from postprior_model.message import Message
@@ -166,7 +167,7 @@ async def learn(service: LoadedService, call: CallDep, _: Annotated[Input, Query
         body = parse_json(call.body, BatchIn)
         messages = [
             Labelled(row.label, row.read_or_identity(spam_filter, f"messages[{i}]."))
-            for i, row in enumerate(body.messages)
+            for i, row in enumerate(paced(body.messages))
         ]
         return spam_filter.teacher.learn(body.batch(messages, body.kind, call))
 

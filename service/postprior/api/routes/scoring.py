@@ -15,6 +15,7 @@ from postprior.api.messages import MessageIn
 from postprior.api.openapi import takes
 from postprior.filter import Filter
 from postprior.ledger.batches import MAX_BATCH_MESSAGES
+from postprior.pacing import paced
 from postprior.service import Service
 from postprior_model.message import Message
 from postprior_model.score import Explanation, Verdict
@@ -96,8 +97,8 @@ def _score_one(spam_filter: Filter, call: Call) -> Reply:
 def _score_many(spam_filter: Filter, call: Call) -> Reply:
     query, rows = _query(call.query), parse_json(call.body, MessagesIn).messages
     # All are read first: a refused batch must not count as traffic.
-    messages = [row.read(spam_filter, f"messages[{i}].") for i, row in enumerate(rows)]
-    results = [_result(spam_filter, message, query) for message in messages]
+    messages = [row.read(spam_filter, f"messages[{i}].") for i, row in enumerate(paced(rows))]
+    results = [_result(spam_filter, message, query) for message in paced(messages)]
     return Reply(200, orjson.dumps({"results": results}))
 
 
