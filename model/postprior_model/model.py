@@ -152,9 +152,10 @@ class Model:
 def warm_up() -> None:
     """Runs every compiled kernel of the library once, so that no message waits for the compiler."""
     # The rehearsal builds models, so it can only be imported once this module is complete.
-    from postprior_model.rehearsal import rehearse
+    from postprior_model.rehearsal import rehearse_reading, rehearse_scoring
 
-    rehearse()
+    rehearse_scoring()
+    rehearse_reading()
 
 
 def _training_share(counts: Counts) -> float:

@@ -27,11 +27,14 @@ Content-Type: text/html
 """
 
 
-def rehearse() -> None:
-    messages = (
-        read_mail(_MAIL.replace(b"\n", b"\r\n")),
-        read_text("Win a free lunch, 免费午餐", "Prize"),
-    )
+def rehearse_reading() -> None:
+    """About half of the compiler's work. Another process can do it, and leave it in the cache."""
+    read_mail(_MAIL.replace(b"\n", b"\r\n"))
+
+
+def rehearse_scoring() -> None:
+    """The other half."""
+    messages = read_text("Lunch at the café?"), read_text("Win a free lunch, 免费午餐", "Prize")
     for name in ("mail-1", "words-1"):
         _live(TokenizerOptions(tokenizer=name, term_counts=True), messages, [Settings()])
     variants = [

@@ -9,10 +9,10 @@ import math
 import struct
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from postprior_model.counts.rows import Keys
+from postprior_model.kernels import kernel
 
 _NUMBER = struct.Struct("<d")
 _LONGEST_VARINT = 48
@@ -105,7 +105,7 @@ class Reader:
         return self._data[self._at - size : self._at]
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True, allocates=True)
 def _write_counts(counts: NDArray[np.int64]) -> NDArray[np.uint8]:
     size = len(counts)
     for count in counts:
@@ -126,7 +126,7 @@ def _write_counts(counts: NDArray[np.int64]) -> NDArray[np.uint8]:
     return packed
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True, allocates=True)
 def _read_counts(data: NDArray[np.uint8], size: int) -> tuple[NDArray[np.int64], int]:
     """The counts and the bytes they took, or -1 for the bytes if they are malformed."""
     counts = np.empty(size, np.int64)

@@ -5,8 +5,9 @@ from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from postprior_model.kernels import kernel
 
 Keys = NDArray[np.uint64]
 Pairs = NDArray[np.int64]
@@ -77,7 +78,7 @@ def add_by_shard(parts: Iterable[Rows]) -> list[Rows]:
     ]
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True, allocates=True)
 def _count_runs(keys: Keys, column: int, step: int) -> tuple[Keys, Pairs]:
     size = min(len(keys), 1)
     for i in range(1, len(keys)):
@@ -92,7 +93,7 @@ def _count_runs(keys: Keys, column: int, step: int) -> tuple[Keys, Pairs]:
     return distinct, pairs
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True, allocates=True)
 def _merge(a_keys: Keys, a_pairs: Pairs, b_keys: Keys, b_pairs: Pairs) -> tuple[Keys, Pairs]:
     keys = np.empty(len(a_keys) + len(b_keys), np.uint64)
     pairs = np.empty((len(keys), 2), np.int64)

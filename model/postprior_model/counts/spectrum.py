@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs, Rows, add_rows, tally
 from postprior_model.counts.summary import COUNT_BITS, FIELDS, MAX_COUNT
+from postprior_model.kernels import kernel
 
 _HAM_SHIFT = (FIELDS - 1).bit_length()
 _SPAM_SHIFT = _HAM_SHIFT + COUNT_BITS
@@ -59,7 +59,7 @@ class Spectrum:
         return Bands(rows.keys, _decode(rows.keys), rows.pairs[:, 0].astype(np.float64))
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True, allocates=True)
 def _codes(keys: Keys, pairs: Pairs) -> Keys:
     """Counts and field in one word, for each token that has a count."""
     codes = np.empty(len(keys), np.uint64)
@@ -71,7 +71,7 @@ def _codes(keys: Keys, pairs: Pairs) -> Keys:
     return codes[:size]
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True, allocates=True)
 def _decode(codes: Keys) -> Pairs:
     pairs = np.empty((len(codes), 2), np.int64)
     for i in range(len(codes)):

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from postprior_model.counts.rows import HAM, SHARD_SHIFT, SPAM, TOKEN_SHARDS, Keys, Pairs, Rows
 from postprior_model.counts.table import Sizes
+from postprior_model.kernels import kernel, step
 from postprior_model.tokens import FIELD_MASK
 
 FIELDS = int(FIELD_MASK) + 1
@@ -46,7 +46,7 @@ EMPTY_SUMMARY = Summary(
 )
 
 
-@njit(cache=True)
+@step
 def _mix(word: np.uint64) -> np.uint64:
     """The finaliser of SplitMix64 (Steele, Lea and Flood, 2014)."""
     word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -54,7 +54,7 @@ def _mix(word: np.uint64) -> np.uint64:
     return word ^ word >> np.uint64(31)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _apply(
     fields: NDArray[np.int64],
     shards: Sizes,

@@ -11,7 +11,6 @@ some keys cannot disturb a thread that is looking up others, and no lock is need
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from postprior_model.counts.prefetch import prefetch
@@ -25,6 +24,7 @@ from postprior_model.counts.rows import (
     Rows,
     shard_bounds,
 )
+from postprior_model.kernels import kernel, step
 
 Words = NDArray[np.uint64]
 Sizes = NDArray[np.int64]
@@ -123,7 +123,7 @@ class Table:
         return new
 
 
-@njit(cache=True)
+@step
 def _home(starts: Words, key: np.uint64) -> np.uint64:
     """The word at which the search for `key` begins."""
     shard = key >> _SHARD_SHIFT
@@ -132,7 +132,7 @@ def _home(starts: Words, key: np.uint64) -> np.uint64:
     return home
 
 
-@njit(cache=True)
+@step
 def _find(words: Words, starts: Words, key: np.uint64) -> np.uint64:
     """The word that holds `key`, or the free one where it would go."""
     at = _home(starts, key)
@@ -143,7 +143,7 @@ def _find(words: Words, starts: Words, key: np.uint64) -> np.uint64:
     return at
 
 
-@njit(cache=True)
+@step
 def _expect(words: Words, starts: Words, key: np.uint64) -> None:
     """Starts to fetch the slots that a search for `key` will most likely read."""
     at = _home(starts, key)
@@ -151,7 +151,7 @@ def _expect(words: Words, starts: Words, key: np.uint64) -> None:
     prefetch(words, at + _4)
 
 
-@njit(cache=True)
+@kernel()
 def fill_pairs(
     words: Words, starts: Words, keys: Keys, only_found: bool | np.bool_, pairs: Pairs
 ) -> None:
@@ -169,14 +169,14 @@ def fill_pairs(
             pairs[i, SPAM], pairs[i, HAM] = both & _LOW_HALF, both >> _32
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _fill_pairs_without_gil(
     words: Words, starts: Words, keys: Keys, only_found: bool, pairs: Pairs
 ) -> None:
     fill_pairs(words, starts, keys, only_found, pairs)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _insert(words: Words, starts: Words, keys: Keys, pairs: Pairs) -> None:
     for i in range(len(keys)):
         at = _find(words, starts, keys[i])
@@ -184,7 +184,7 @@ def _insert(words: Words, starts: Words, keys: Keys, pairs: Pairs) -> None:
         words[at + _1] = np.uint64(pairs[i, SPAM] | pairs[i, HAM] << 32)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True, allocates=True)
 def _write(words: Words, starts: Words, used: Sizes, source: Words, keep_zeros: bool) -> bool:
     """Copies another table's words in. Returns False if new keys were left out for lack of room."""
     had_room = True

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
 from postprior_model.counts.summary import FIELDS, TOKENS
+from postprior_model.kernels import kernel, step
 from postprior_model.settings import Settings
 
 Floats = NDArray[np.float64]
@@ -83,14 +83,14 @@ def log_table(alpha: float) -> Floats:
     return np.array([math.log(count + alpha) for count in range(_TABLED_COUNTS)])
 
 
-@njit(cache=True)
+@step
 def _smoothed_log(count: int, weights: Floats, i: int, alpha: float, table: Floats) -> float:
     if len(weights) and count != 0:
         return math.log(weights[i] * count + alpha)
     return table[np.uint64(count)] if count < len(table) else math.log(count + alpha)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _smoothed_logs(
     pairs: Pairs, weights: Floats, alpha: float, table: Floats, logs: Floats
 ) -> None:
@@ -99,7 +99,7 @@ def _smoothed_logs(
         logs[i, HAM] = _smoothed_log(pairs[i, HAM], weights, i, alpha, table)
 
 
-@njit(cache=True)
+@kernel()
 def fill_ratios(
     keys: Keys,
     pairs: Pairs,

@@ -12,14 +12,14 @@ So a telling token outweighs many bland ones, and length alone adds little certa
 import math
 
 import numpy as np
-from numba import njit
 
 from postprior_model.counts.rows import Keys
 from postprior_model.counts.summary import FIELDS
 from postprior_model.events.base import KEY_FIELD, Floats
+from postprior_model.kernels import kernel
 
 
-@njit(cache=True)
+@kernel(allocates=True)
 def damp(
     keys: Keys,
     log_ratios: Floats,

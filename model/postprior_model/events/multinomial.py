@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from postprior_model.counts.rows import HAM, SPAM
 from postprior_model.counts.summary import FIELDS, TOKENS
 from postprior_model.events.base import EventModel, Floats, Messages, Seen, smoothed_ratios
+from postprior_model.kernels import kernel
 from postprior_model.settings import Settings
 
 
@@ -38,7 +38,7 @@ def log_denominators(settings: Settings, messages: Messages, totals: Floats) -> 
     return logs
 
 
-@njit(cache=True)
+@kernel()
 def _log_denominators(alpha: float, messages: Messages, totals: Floats, logs: Floats) -> None:
     for field in range(FIELDS):
         # With an empty vocabulary no token is known, and any finite answer will do.

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from postprior_model.counts import Counts
 from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
@@ -26,6 +25,7 @@ from postprior_model.events.multinomial import Multinomial
 from postprior_model.events.shortcut import damped_multinomial
 from postprior_model.events.tfidf import inverse_frequencies
 from postprior_model.events.vocabulary import Vocabulary
+from postprior_model.kernels import kernel
 from postprior_model.message import LABELS, Label
 from postprior_model.settings import Settings
 from postprior_model.tokens import Tokenizer, Tokens
@@ -144,7 +144,7 @@ class TextModel:
         return totals
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _add_up(
     keys: Keys,
     pairs: Pairs,

@@ -3,13 +3,13 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from postprior_model.counts.rows import HAM, SPAM, Pairs
 from postprior_model.events.base import Floats
+from postprior_model.kernels import kernel
 
 
-@njit(cache=True)
+@kernel(allocates=True)
 def inverse_frequencies(pairs: Pairs, messages: int) -> Floats:
     """log(messages / messages that hold the token), and 0 for an unknown token."""
     weights = np.zeros(len(pairs))

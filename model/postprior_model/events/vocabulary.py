@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
 from postprior_model.counts import Counts
 from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
 from postprior_model.counts.spectrum import Bands
 from postprior_model.counts.table import Table
+from postprior_model.kernels import kernel
 from postprior_model.settings import Settings
 from postprior_model.tokens import Tokenizer
 
@@ -50,7 +50,7 @@ def _stop_list(tokenizer: Tokenizer, words: tuple[str, ...]) -> tuple[Keys, Tabl
     return keys, Table.of(keys, np.ones((len(keys), 2), np.int64))
 
 
-@njit(cache=True)
+@kernel()
 def _blank(pairs: Pairs, min_df: int, stopped: Pairs) -> None:
     for i in range(len(pairs)):
         keep = int(pairs[i, SPAM] + pairs[i, HAM] >= min_df)

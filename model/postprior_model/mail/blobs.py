@@ -5,7 +5,8 @@ Only what looks like data goes. Words between two armour lines stay, or spam wou
 
 from string import ascii_letters, digits
 
-from postprior_model.mail.compiled import View, copy, find, kernel, step, view
+from postprior_model.kernels import kernel, step
+from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, view
 from postprior_model.mail.scanning import (
     DASH,
     EQUALS,
@@ -47,9 +48,10 @@ def without_blobs(text: bytearray, facts: list[str]) -> str:
     return text.decode("utf-8", "replace")
 
 
-@kernel
+@kernel()
 def _remove_blobs(buffer: bytearray) -> tuple[int, int]:
     text = view(buffer)
+    released = release_gil(len(text))
     at = written = kinds = 0
     previous = _TEXT
     while at < len(text):
@@ -76,6 +78,7 @@ def _remove_blobs(buffer: bytearray) -> tuple[int, int]:
         elif previous != _ARMOUR:
             previous = _TEXT
         at = line_end
+    retake_gil(released)
     return written, kinds
 
 

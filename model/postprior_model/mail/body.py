@@ -10,7 +10,10 @@ from postprior_model.mail.limits import MAX_LINKS, MAX_SOURCE_BYTES, MAX_TEXT_CH
 from postprior_model.mail.mime import Part, Role
 
 _MIN_ALTERNATIVE_CHARS = 400
+_ALTERNATIVE = Role.ALTERNATIVE  # reading a member of an enum is slow
 _PADDING = re.compile(r"\s\s+")
+# A search holds the GIL, so a long text is searched in stretches. None ends within white space.
+_STRETCH = re.compile(r".{1,16384}+\s*+", re.DOTALL)
 
 
 def read_body(parts: list[Part], facts: list[str]) -> tuple[list[str], tuple[str, ...]]:
@@ -26,11 +29,8 @@ def read_body(parts: list[Part], facts: list[str]) -> tuple[list[str], tuple[str
         if part.end - part.start > share:
             facts.append("limit:text")
         data = to_utf8(part.decoded(share), part.content.charset)
-        if part.is_html:
-            data = render_html(data, links, facts)
-        (alternatives if part.role is Role.ALTERNATIVE else texts).append(
-            without_blobs(data, facts)
-        )
+        text = render_html(data, links, facts) if part.is_html else bytearray(data)
+        (alternatives if part.role is _ALTERNATIVE else texts).append(without_blobs(text, facts))
     if alternatives:
         # An honest alternative repeats what is shown. A decoy must not outweigh it.
         allowance = max(_MIN_ALTERNATIVE_CHARS, sum(map(len, texts)))
@@ -48,11 +48,15 @@ def join_texts(texts: list[str], facts: list[str]) -> str:
     body = "\n".join(texts)
     if len(body) <= MAX_TEXT_CHARS:
         return body
-    texts = [_PADDING.sub(" ", text) for text in texts]
+    texts = [_without_padding(text) for text in texts]
     share = fair_share([len(text) for text in texts], MAX_TEXT_CHARS - len(texts))
     if any(len(text) > share for text in texts):
         facts.append("limit:text")
     return "\n".join(_whole_words(text, share) for text in texts)
+
+
+def _without_padding(text: str) -> str:
+    return "".join(_PADDING.sub(" ", stretch[0]) for stretch in _STRETCH.finditer(text))
 
 
 def _whole_words(text: str, max_chars: int) -> str:

@@ -20,9 +20,9 @@ def decode(data: bytes, charset: str) -> str:
     return html_to_unicode(label, data)[1]
 
 
-def to_utf8(data: bytes, charset: str) -> bytearray:
+def to_utf8(data: bytes, charset: str) -> bytes:
     """The same text in UTF-8, which the scanners read."""
     # Most mail is ASCII and needs no work. ISO-2022 and UTF-16 can look so, but for ESC and NUL.
     if data.isascii() and 0x1B not in data and 0 not in data:
-        return bytearray(data)
-    return bytearray(decode(data, charset), "utf-8")
+        return data
+    return decode(data, charset).encode()

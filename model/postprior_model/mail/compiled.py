@@ -1,4 +1,4 @@
-"""How the scanners are compiled, and the memory that they may touch.
+"""The memory that the compiled scanners may touch.
 
 A scanner reaches memory only through a view, which checks every index: a read outside it gives 0
 and a write outside it is dropped, so hostile mail cannot get past a buffer. Numba's own checked
@@ -10,16 +10,15 @@ and such an index raises instead, which is how the fuzzer finds one.
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators, allow-subclassing-any
 
 import operator
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 from llvmlite import ir  # type: ignore[import-untyped]
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.types.common import Buffer
 from numba.core.typing import templates
 
-_F = TypeVar("_F", bound=Callable[..., Any])
+_LONG_SCAN_BYTES = 128 << 10
 
 
 class View(Protocol):
@@ -28,20 +27,6 @@ class View(Protocol):
     def __len__(self) -> int: ...
     def __getitem__(self, index: int, /) -> int: ...
     def __setitem__(self, index: int, value: int, /) -> None: ...
-
-
-# Scanners allocate nothing, so they need none of the reference counting of numba's runtime.
-_OPTIONS: dict[str, Any] = {"_nrt": False}
-
-
-def kernel(function: _F) -> _F:
-    """Compile a scanner that Python calls."""
-    return cast(_F, njit(cache=True, **_OPTIONS)(function))
-
-
-def step(function: _F) -> _F:
-    """Compile a function into the scanners that call it."""
-    return extending.register_jitable(**_OPTIONS)(function)
 
 
 def view(buffer: Any) -> View:
@@ -61,7 +46,19 @@ def copy(data: View, start: int, end: int, out: View, written: int) -> int:
     return written + end - start
 
 
-# The rest tells numba how to compile those three functions and the use of a view.
+def release_gil(size: int) -> int:
+    """Let other threads run, if `size` bytes are to be scanned. Give the result to `retake_gil`.
+
+    A small mail keeps the lock: winning it back from a busy thread takes longer than the scan.
+    """
+    return 0
+
+
+def retake_gil(released: int) -> None:
+    """Must follow `release_gil` on every path out of a kernel."""
+
+
+# The rest tells numba how to compile those five functions and the use of a view.
 
 
 class _ViewType(types.Type):
@@ -81,6 +78,8 @@ class _ViewModel(extending.models.StructModel):
 extending.type_callable(view)(lambda _: lambda buffer: _ViewType(buffer.dtype))
 extending.type_callable(find)(lambda _: lambda data, byte, start, end: types.intp)
 extending.type_callable(copy)(lambda _: lambda data, start, end, out, written: types.intp)
+extending.type_callable(release_gil)(lambda _: lambda size: types.intp)
+extending.type_callable(retake_gil)(lambda _: lambda released: types.none)
 
 
 @templates.infer_global(len)
@@ -158,3 +157,21 @@ def _copy(_context, builder, _signature, arguments):
     with builder.if_then(builder.and_(can_read, can_write), likely=True):
         cgutils.raw_memmove(builder, target, source, count, 1)
     return builder.add(written, count)
+
+
+@extending.lower_builtin(release_gil, types.Integer)
+def _release_gil(context, builder, _signature, arguments):
+    (size,) = arguments
+    released = cgutils.alloca_once_value(builder, size.type(0))
+    with builder.if_then(builder.icmp_signed(">", size, size.type(_LONG_SCAN_BYTES))):
+        thread = context.get_python_api(builder).save_thread()
+        builder.store(builder.ptrtoint(thread, size.type), released)
+    return builder.load(released)
+
+
+@extending.lower_builtin(retake_gil, types.Integer)
+def _retake_gil(context, builder, _signature, arguments):
+    with builder.if_then(cgutils.is_not_null(builder, arguments[0])):
+        thread = builder.inttoptr(arguments[0], cgutils.voidptr_t)
+        context.get_python_api(builder).restore_thread(thread)
+    return context.get_dummy_value()

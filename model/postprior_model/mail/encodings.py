@@ -6,8 +6,9 @@ from string import ascii_letters, digits
 
 import pybase64
 
+from postprior_model.kernels import kernel
 from postprior_model.mail.charsets import decode
-from postprior_model.mail.compiled import copy, find, kernel, view
+from postprior_model.mail.compiled import copy, find, release_gil, retake_gil, view
 from postprior_model.mail.scanning import EQUALS, LF, SPACE, TAB, hex_value, peek
 
 _ALPHABET = (ascii_letters + digits + "+/=").encode()
@@ -38,10 +39,11 @@ def decode_transfer(data: bytes, encoding: str) -> bytes:
     return data
 
 
-@kernel
+@kernel()
 def _unquote(encoded: bytes, buffer: bytearray) -> int:
     """Unlike `binascii`, this joins lines that were padded after their `=`, as RFC 2045 asks."""
     data, out, end = view(encoded), view(buffer), len(encoded)
+    released = release_gil(end)
     at = written = 0
     while at < end:
         sign = find(data, EQUALS, at, end)
@@ -56,6 +58,7 @@ def _unquote(encoded: bytes, buffer: bytearray) -> int:
             is_escape = high >= 0 and low >= 0
             out[written] = high << 4 | low if is_escape else EQUALS
             at, written = sign + (3 if is_escape else 1), written + 1
+    retake_gil(released)
     return written
 
 

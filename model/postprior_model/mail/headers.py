@@ -5,8 +5,10 @@ pushes a real header out.
 """
 
 from itertools import compress
+from operator import itemgetter
 
-from postprior_model.mail.compiled import View, copy, find, kernel, step, view
+from postprior_model.kernels import kernel, step
+from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, view
 from postprior_model.mail.encodings import decode_header, is_plain
 from postprior_model.mail.evidence_headers import EVIDENCE_HEADERS
 from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_HOPS, MAX_REPEATS
@@ -18,9 +20,9 @@ from postprior_model.mail.scanning import (
     LF,
     SPACE,
     TAB,
-    Table,
     byte_set,
     extend_key,
+    find_near,
     key_of,
     look_up,
     name_table,
@@ -39,7 +41,8 @@ _TYPE, _ENCODING, _DISPOSITION, _MESSAGE_ID, _FROM, _DATE, _SUBJECT, _RESULTS = 
 # A wanted header goes by its number: its place in this list.
 _WANTED = ["", *_NEEDED, *sorted(EVIDENCE_HEADERS.difference(_NEEDED))]
 _NUMBERS_BY_KEY = name_table({name: number for number, name in enumerate(_WANTED)})
-_EVIDENCE = [name if name in EVIDENCE_HEADERS else "" for name in _WANTED]
+_name_as_evidence = [name if name in EVIDENCE_HEADERS else "" for name in _WANTED].__getitem__
+_has_name = itemgetter(0)
 
 _MAX_KEPT = len(_WANTED) * MAX_REPEATS + 2 * MAX_HOPS
 _MAX_KEPT_BYTES = _MAX_KEPT * (MAX_FIELD_BYTES + 2)
@@ -65,9 +68,7 @@ class Headers:
         # One buffer holds a count for each name, then the headers' numbers, then their values.
         size = end - start
         out = bytearray(_VALUES + 2 + (size if size < _MAX_KEPT_BYTES else _MAX_KEPT_BYTES))
-        self.body_start, listed, written, flags = _scan(
-            raw, start, end, _NUMBERS_BY_KEY, out, _LISTED, _VALUES
-        )
+        self.body_start, listed, written, flags = _scan(raw, start, end, out)
         self.is_mail = flags & _IS_MAIL
         """Whether any header is one that mail has: `Warning: ...` may as well open a text."""
         if flags > _IS_MAIL:
@@ -98,27 +99,29 @@ class Headers:
 
     def evidence(self, charset: str) -> tuple[tuple[str, str], ...]:
         """The headers on the allow-list, decoded like the subject."""
-        names, values = self._numbers, self._values
+        values = self._values
         if not self._is_plain:
-            values = [decode_header(value, charset) for value in values]
-        return tuple([(name, values[at]) for at, n in enumerate(names) if (name := _EVIDENCE[n])])
+            values = [
+                decode_header(value, charset) if _name_as_evidence(number) else ""
+                for number, value in zip(self._numbers, values, strict=False)
+            ]
+        return tuple(filter(_has_name, zip(map(_name_as_evidence, self._numbers), values)))  # noqa: B905
 
 
-@kernel
-def _scan(
-    mail: bytes, at: int, end: int, numbers: Table, buffer: bytearray, listed: int, written: int
-) -> tuple[int, int, int, int]:
-    """Write each wanted header's number from `listed` on, and its value from `written` on.
+@kernel()
+def _scan(mail: bytes, at: int, end: int, buffer: bytearray) -> tuple[int, int, int, int]:
+    """Write each wanted header's number from `_LISTED` on, and its value from `_VALUES` on.
 
     A line that is no header starts the body, unless a familiar header follows it in the block.
     """
     raw, out = view(mail), view(buffer)
-    flags, stray = 0, -1
+    released = release_gil(end - at)
+    listed, written, flags, stray = _LISTED, _VALUES, 0, -1
     while at < end and raw[at] != LF:
         if raw[at] > 0x7F and starts_with(raw, at, end, _BYTE_ORDER_MARK):
             at += 3
         key, value = _name(raw, at, end)
-        line_end = find(raw, LF, at, end)
+        line_end = find_near(raw, LF, max(at, value), end)
         if value < 0:
             if stray < 0:
                 stray = at
@@ -127,8 +130,8 @@ def _scan(
             at = line_end + 1
             continue
         while line_end + 1 < end and (raw[line_end + 1] == SPACE or raw[line_end + 1] == TAB):
-            line_end = find(raw, LF, line_end + 1, end)
-        number = look_up(numbers, key)
+            line_end = find_near(raw, LF, line_end + 1, end)
+        number = look_up(_NUMBERS_BY_KEY, key)
         if (stray >= 0 or not flags) and (number or _is_familiar(raw, at, value, key)):
             is_defect = stray >= 0 and not starts_with(raw, stray, end, _MBOX)
             flags, stray = flags | _IS_MAIL | _STRAY_LINE * is_defect, -1
@@ -149,6 +152,7 @@ def _scan(
             out[number] += 1
             out[listed], out[written] = number, LF
             listed, written = listed + 1, written + 1
+    retake_gil(released)
     return stray if stray >= 0 else min(at + 1, end), listed, written, flags
 
 

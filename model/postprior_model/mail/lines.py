@@ -2,8 +2,9 @@
 
 import re
 
-from postprior_model.mail.compiled import copy, find, kernel, view
-from postprior_model.mail.scanning import CR, GREATER, LF, peek, phrase, starts_with
+from postprior_model.kernels import kernel
+from postprior_model.mail.compiled import copy, release_gil, retake_gil, view
+from postprior_model.mail.scanning import CR, GREATER, LF, find_near, peek, phrase, starts_with
 
 _FROM = phrase("From ")
 _F, _R = b"Fr"
@@ -27,21 +28,24 @@ def skip_lead_in(raw: bytes, start: int, end: int) -> int:
     return lead_in.end() if lead_in else start
 
 
-@kernel
+@kernel()
 def _survey(mail: bytes) -> int:
     # Without a branch in it, the loop is compiled to vector instructions.
     raw = view(mail)
     has_cr = may_quote = False
+    released = release_gil(len(raw))
     for at in range(len(raw)):
         has_cr |= raw[at] == CR
     for at in range(len(raw) - 2):
         may_quote |= (raw[at] == GREATER) & (raw[at + 1] == _F) & (raw[at + 2] == _R)
+    retake_gil(released)
     return _HAS_CR * has_cr | _MAY_QUOTE * may_quote
 
 
-@kernel
+@kernel()
 def _normalise(mail: bytes, found: int, buffer: bytearray) -> int:
     raw, out, end = view(mail), view(buffer), len(mail)
+    released = release_gil(end)
     at = written = 0
     # Where nothing is quoted, lines that end in LF need no look.
     next_cr, next_lf = -1, -1 if found & _MAY_QUOTE else end
@@ -53,11 +57,12 @@ def _normalise(mail: bytes, found: int, buffer: bytearray) -> int:
         if peek(raw, unquoted, end) == _F and peek(raw, unquoted + 1, end) == _R:
             at = unquoted if starts_with(raw, unquoted, end, _FROM) else at
         if next_cr < at:
-            next_cr = find(raw, CR, at, end)
+            next_cr = find_near(raw, CR, at, end)
         if next_lf < at:
-            next_lf = find(raw, LF, at, end)
+            next_lf = find_near(raw, LF, at, end)
         line_end = min(next_cr, next_lf)
-        written = copy(raw, at, line_end, out, written)
+        if line_end > at:
+            written = copy(raw, at, line_end, out, written)
         at = line_end
         while peek(raw, at, end) == CR:
             at += 1
@@ -69,4 +74,5 @@ def _normalise(mail: bytes, found: int, buffer: bytearray) -> int:
         while breaks:
             out[written] = LF
             written, breaks = written + 1, breaks - 1
+    retake_gil(released)
     return written

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from postprior_model.mail.compiled import View, find, kernel, step, view
+from postprior_model.kernels import kernel, step
+from postprior_model.mail.compiled import View, release_gil, retake_gil, view
 from postprior_model.mail.content_headers import Content, read_content
 from postprior_model.mail.encodings import decode_transfer
 from postprior_model.mail.headers import Headers
 from postprior_model.mail.limits import MAX_DEPTH, MAX_PARTS, MAX_SOURCE_BYTES, MAX_SPLIT_BYTES
 from postprior_model.mail.lines import normalise_lines, skip_lead_in
-from postprior_model.mail.scanning import DASH, LF, peek, trim_space
+from postprior_model.mail.scanning import DASH, LF, find_near, peek, trim_space
 
 _MESSAGE_TYPES = ("message/rfc822", "message/global", "message/news")
 _ENCODED = ("base64", "quoted-printable")
@@ -168,20 +169,27 @@ def _demote_alternatives(children: list[list[Part]]) -> None:
                 text.role = Role.ALTERNATIVE
 
 
-@kernel
+@kernel()
 def _next_delimiter(mail: bytes, start: int, end: int, boundary: bytes) -> tuple[int, int, bool]:
     """Where this part ends, where the next one starts, and whether the delimiter is the last."""
-    raw = view(mail)
+    released = release_gil(end - start)
+    found = _find_delimiter(view(mail), start, end, view(boundary))
+    retake_gil(released)
+    return found
+
+
+@step
+def _find_delimiter(raw: View, start: int, end: int, boundary: View) -> tuple[int, int, bool]:
     # Base64 has no dash, so the search flies over attachments.
-    at = find(raw, DASH, start, end)
+    at = find_near(raw, DASH, start, end)
     while at < end:
-        line_end = find(raw, LF, at, end)
-        if (at == start or raw[at - 1] == LF) and _opens_with(raw, at, line_end, view(boundary)):
+        line_end = find_near(raw, LF, at, end)
+        if (at == start or raw[at - 1] == LF) and _opens_with(raw, at, line_end, boundary):
             after = at + 2 + len(boundary)
             rest = trim_space(raw, after, line_end) - after
             if rest == 0 or (rest == 2 and raw[after] == DASH and raw[after + 1] == DASH):
                 return max(start, at - 1), min(line_end + 1, end), rest == 2
-        at = find(raw, DASH, line_end, end)
+        at = find_near(raw, DASH, line_end, end)
     return end, end, False
 
 

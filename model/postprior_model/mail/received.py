@@ -2,7 +2,8 @@
 
 from string import ascii_letters, digits
 
-from postprior_model.mail.compiled import View, copy, find, step
+from postprior_model.kernels import step
+from postprior_model.mail.compiled import View, copy, find
 from postprior_model.mail.scanning import (
     AT,
     CLOSE_PAREN,

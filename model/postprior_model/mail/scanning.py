@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.mail.compiled import View, step
+from postprior_model.kernels import step
+from postprior_model.mail.compiled import View, find
 
 Table = NDArray[np.int64]
 
@@ -26,6 +27,17 @@ def byte_set(members: bytes) -> NDArray[np.bool_]:
 def peek(data: View, at: int, end: int) -> int:
     """The byte at `at`, or 0 from `end` on."""
     return data[at] if at < end else 0
+
+
+@step
+def find_near(data: View, byte: int, start: int, end: int) -> int:
+    """`find`, for where hostile mail could make millions of searches that end at once."""
+    at = start
+    while at < end and at < start + 4:
+        if data[at] == byte:
+            return at
+        at += 1
+    return find(data, byte, at, end)
 
 
 @step

@@ -9,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.tokens.compiled import inner
+from postprior_model.kernels import step
 
 Text = NDArray[np.int32]
 """Code points."""
@@ -42,19 +42,19 @@ def _load() -> tuple[Text, Text]:
         kinds[codes.start : codes.stop] = _KINDS.index(kind)
         if reading:
             *stem, counted = (int(code, 16) for code in reading)
-            for step, code in enumerate(codes):
+            for offset, code in enumerate(codes):
                 if stem:
                     readings[code] = SEVERAL + hangul.size + len(spellings)
-                    spellings += [*stem, counted + step, 0]
+                    spellings += [*stem, counted + offset, 0]
                 else:
-                    readings[code] = counted + step
+                    readings[code] = counted + offset
     return readings << 3 | kinds, np.append(hangul, spellings).astype(np.int32)
 
 
 _ENTRIES, SPELLINGS = _load()
 
 
-@inner
+@step
 def read_character(code: int) -> tuple[int, int]:
     """The kind of a code point, and its reading."""
     if code < _TABLE_SIZE:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from postprior_model.tokens.compiled import inner
+from postprior_model.kernels import step
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import key_of
 
@@ -59,7 +59,7 @@ Bag = Any
 """A record of type `BAG`."""
 
 
-@inner
+@step
 def clear(bag: Bag) -> None:
     bag.size = 0
     for field in range(len(_ROOM)):
@@ -69,7 +69,7 @@ def clear(bag: Bag) -> None:
         slots[np.uint64(slot)] = 0
 
 
-@inner
+@step
 def add(bag: Bag, field: int, hashed: np.uint64, style: int, start: int, end: int) -> bool:
     """Count a token. False if it is new and its field is full."""
     key = key_of(hashed, field)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from postprior_model.tokens.compiled import inner
+from postprior_model.kernels import step
 from postprior_model.tokens.fields import FIELD_MASK
 
 EMPTY = np.uint64(0xCBF29CE484222325)
@@ -14,19 +14,19 @@ _HALF = np.uint64(32)
 _FIELD_BITS = np.uint64(FIELD_MASK)
 
 
-@inner
+@step
 def extend(hashed: np.uint64, code: int) -> np.uint64:
     """The hash of a text with one more character."""
     return (hashed ^ np.uint64(code)) * _STEP
 
 
-@inner
+@step
 def join(left: np.uint64, right: np.uint64) -> np.uint64:
     """The hash of two things in this order."""
     return (left ^ left >> _HALF) * _MIX + right
 
 
-@inner
+@step
 def key_of(hashed: np.uint64, field: int) -> np.uint64:
     """Sixty well-mixed bits above the field's four. Never zero, which marks an empty slot."""
     mixed = join(hashed, np.uint64(field))

@@ -3,9 +3,9 @@
 
 import numpy as np
 
+from postprior_model.kernels import step
 from postprior_model.tokens.alphabet import Text
 from postprior_model.tokens.bag import HOST, MASK, OUTLINE, PRESENCE, Bag, add
-from postprior_model.tokens.compiled import inner
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import extend, hash_of, join
 from postprior_model.tokens.hosts import add_route, find, hash_lower, is_digit, is_letter
@@ -21,7 +21,7 @@ _IN_ADDRESS = np.arange(129) > ord(" ")
 _IN_ADDRESS[list(b'<>(),;:"')] = False
 
 
-@inner
+@step
 def add_header(bag: Bag, text: Text, name: np.uint64, at: int, stop: int) -> int:
     """Add all but the words of a header's value, and give the place where those start."""
     if name == _RECEIVED:
@@ -40,7 +40,7 @@ def add_header(bag: Bag, text: Text, name: np.uint64, at: int, stop: int) -> int
     return at
 
 
-@inner
+@step
 def add_fact(bag: Bag, text: Text, at: int, stop: int) -> int:
     """Add a fact such as `type:text/html` whole. Of an attachment, give where its name starts."""
     colon = find(text, at, stop, _COLON)
@@ -51,7 +51,7 @@ def add_fact(bag: Bag, text: Text, at: int, stop: int) -> int:
     return stop
 
 
-@inner
+@step
 def _add_address(bag: Bag, text: Text, at: int, stop: int, name: np.uint64) -> None:
     """The last address, exactly: one before it is only a display name."""
     sign = stop - 1
@@ -67,7 +67,7 @@ def _add_address(bag: Bag, text: Text, at: int, stop: int, name: np.uint64) -> N
     add(bag, _HEADERS, join(join(name, _ADDRESS), hash_lower(text, start, end)), HOST, start, end)
 
 
-@inner
+@step
 def _add_pattern(bag: Bag, text: Text, at: int, stop: int) -> None:
     """The layout of an identifier, with and without its lengths: it tells which program made it."""
     mask, outline, previous = _MASK, _OUTLINE, 0

@@ -5,9 +5,9 @@ Hosts are not read through the alphabet: a look-alike domain must not borrow the
 
 import numpy as np
 
+from postprior_model.kernels import step
 from postprior_model.tokens.alphabet import Text
 from postprior_model.tokens.bag import HOST, HOST_SHAPE, NUMERIC_HOST, Bag, add
-from postprior_model.tokens.compiled import inner
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import EMPTY, extend, hash_of, join
 
@@ -18,22 +18,22 @@ _SPACE, _DOT, _COLON, _AT, _SLASH, _BACKSLASH, _QUERY, _FRAGMENT, _OPEN, _CLOSE 
 _ZERO, _NINE, _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z = b"09AZaz"
 
 
-@inner
+@step
 def lower(code: int) -> int:
     return code + 32 if _UPPER_A <= code <= _UPPER_Z else code
 
 
-@inner
+@step
 def is_digit(code: int) -> bool:
     return _ZERO <= code <= _NINE
 
 
-@inner
+@step
 def is_letter(code: int) -> bool:
     return _LOWER_A <= lower(code) <= _LOWER_Z
 
 
-@inner
+@step
 def hash_lower(text: Text, at: int, stop: int) -> np.uint64:
     """The hash of `text[at:stop]` with its ASCII letters in lower case."""
     hashed = EMPTY
@@ -42,7 +42,7 @@ def hash_lower(text: Text, at: int, stop: int) -> np.uint64:
     return hashed
 
 
-@inner
+@step
 def find(text: Text, at: int, stop: int, code: int) -> int:
     """The first place of a character, or `stop`."""
     while at < stop and text[at] != code:
@@ -50,7 +50,7 @@ def find(text: Text, at: int, stop: int, code: int) -> int:
     return at
 
 
-@inner
+@step
 def add_route(bag: Bag, text: Text, at: int, stop: int) -> None:
     """Add the space-separated hosts of one hop."""
     while at < stop:
@@ -59,7 +59,7 @@ def add_route(bag: Bag, text: Text, at: int, stop: int) -> None:
         at = end + 1
 
 
-@inner
+@step
 def add_link(bag: Bag, text: Text, at: int, stop: int) -> tuple[int, int]:
     """Add a link's scheme and host, and give the bounds of its path. Queries are left out."""
     stop = find(text, at, find(text, at, stop, _FRAGMENT), _QUERY)
@@ -90,7 +90,7 @@ def add_link(bag: Bag, text: Text, at: int, stop: int) -> tuple[int, int]:
     return start, stop
 
 
-@inner
+@step
 def _add_host(bag: Bag, text: Text, at: int, stop: int, field: int) -> None:
     """Add a host and the wider domains or networks that it lies in."""
     while stop > at and text[stop - 1] == _DOT:

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from postprior_model.kernels import kernel
 from postprior_model.message import Message
 from postprior_model.tokens.alphabet import Text, code_points
 from postprior_model.tokens.bag import BAG, clear
-from postprior_model.tokens.compiled import kernel
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import EMPTY, hash_of
 from postprior_model.tokens.headers import add_fact, add_header
@@ -59,7 +59,7 @@ def scan(message: Message, grams: Grams) -> Scan:
     return Scan(bags, size)
 
 
-@kernel
+@kernel(nogil=True)
 def _scan(
     bags: NDArray[np.void],
     text: Text,

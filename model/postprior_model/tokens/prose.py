@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from postprior_model.kernels import step
 from postprior_model.tokens.alphabet import Text
 from postprior_model.tokens.bag import (
     AS_WRITTEN,
@@ -14,7 +15,6 @@ from postprior_model.tokens.bag import (
     Bag,
     add,
 )
-from postprior_model.tokens.compiled import inner
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import hash_of, join
 from postprior_model.tokens.words import BLOB, CODE, NOTHING, OVERLONG, SIGN, next_word_quickly
@@ -30,7 +30,7 @@ _ENCODED = hash_of("blob:base64")
 _UNREAD = hash_of("limit:words")
 
 
-@inner
+@step
 def add_prose(
     bag: Bag, text: Text, at: int, stop: int, field: int, run_field: int, grams: Grams
 ) -> None:
@@ -81,7 +81,7 @@ def add_prose(
     add(bag, _STRUCTURE, _UNREAD, UNREAD, stop, stop)
 
 
-@inner
+@step
 def add_words(
     bag: Bag, text: Text, at: int, stop: int, field: int, place: np.uint64, most: int
 ) -> None:

@@ -8,6 +8,7 @@ import string
 
 import numpy as np
 
+from postprior_model.kernels import inlined_step, step
 from postprior_model.tokens.alphabet import (
     DIGIT,
     IGNORED,
@@ -20,7 +21,6 @@ from postprior_model.tokens.alphabet import (
     Text,
     read_character,
 )
-from postprior_model.tokens.compiled import inlined, inner
 from postprior_model.tokens.hashing import EMPTY, extend
 
 NOTHING, WORD, CODE, SIGN, OVERLONG, BLOB = range(6)
@@ -52,7 +52,7 @@ _GREEK_AS_DRAWN = np.zeros(0x3C6, np.uint8)
 _GREEK_AS_DRAWN[[ord(letter) for letter in "ημνυ"]] = list(b"nuvu")
 
 
-@inlined
+@inlined_step
 def next_word_quickly(text: Text, at: int, stop: int) -> Found:
     """`next_word`, with short cuts for a plain ASCII word and for one punctuation mark."""
     # Unsigned indices spare each character numba's check for a negative one.
@@ -76,7 +76,7 @@ def next_word_quickly(text: Text, at: int, stop: int) -> Found:
     return next_word(text, at, stop)
 
 
-@inner
+@step
 def next_word(text: Text, at: int, stop: int) -> Found:
     """The first word of `text[at:stop]`."""
     kind = IGNORED
@@ -103,7 +103,7 @@ def next_word(text: Text, at: int, stop: int) -> Found:
     return what, at, end, shape, written
 
 
-@inner
+@step
 def _read_letters(
     text: Text, at: int, stop: int, as_drawn: bool
 ) -> tuple[int, int, np.uint64, np.uint64, bool]:
@@ -140,7 +140,7 @@ def _read_letters(
     return what, at, shape, written, greek and latin and not foreign
 
 
-@inner
+@step
 def _read_single(text: Text, at: int, stop: int) -> tuple[int, np.uint64]:
     """A symbol, a syllable with its marks, or a run of punctuation read as its first two."""
     first, reading = read_character(text[at])
@@ -159,7 +159,7 @@ def _read_single(text: Text, at: int, stop: int) -> tuple[int, np.uint64]:
     return at, hashed
 
 
-@inner
+@step
 def _spell(hashed: np.uint64, reading: int) -> np.uint64:
     if reading < SEVERAL:
         return extend(hashed, reading)
@@ -170,12 +170,12 @@ def _spell(hashed: np.uint64, reading: int) -> np.uint64:
     return hashed
 
 
-@inner
+@step
 def _base64(code: int) -> int:
     return int(_BASE64[min(code, 128)])
 
 
-@inner
+@step
 def _base64_run(text: Text, at: int, stop: int) -> tuple[int, int, int]:
     """The end of a run of base64 characters, and how many are in upper and in lower case."""
     upper = lower = 0
@@ -186,7 +186,7 @@ def _base64_run(text: Text, at: int, stop: int) -> tuple[int, int, int]:
     return at, upper, lower
 
 
-@inner
+@step
 def _end_of_blob(text: Text, at: int, stop: int) -> int:
     """The end of the encoded data that starts here, or `at` if none does."""
     # Only the start of a run is tried, so that no character is looked at again and again.

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from postprior_model.kernels import kernel
 from postprior_model.message import Message
 from postprior_model.tokens.alphabet import Text, code_points
 from postprior_model.tokens.fields import Field
@@ -31,7 +31,7 @@ def keys_of_terms(terms: Collection[str]) -> NDArray[np.uint64]:
     return _keys(code_points("".join(terms)), lengths)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True, allocates=True)
 def _keys(text: Text, lengths: NDArray[np.int64]) -> NDArray[np.uint64]:
     keys = np.empty(len(lengths), np.uint64)
     at = 0

@@ -1,6 +1,7 @@
 """Reads the attributes of a start tag into a style, a link and alternative text."""
 
-from postprior_model.mail.compiled import View, find, step
+from postprior_model.kernels import step
+from postprior_model.mail.compiled import View, find
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.css_values import UNKNOWN, read_colour, read_length
 from postprior_model.mail.html.elements import BODY, FONT, IMG, IN_TABLE, TABLE, A

@@ -1,6 +1,7 @@
 """Lengths and colours, as CSS and HTML attributes write them."""
 
-from postprior_model.mail.compiled import View, find, step
+from postprior_model.kernels import step
+from postprior_model.mail.compiled import View, find
 from postprior_model.mail.scanning import (
     CLOSE_PAREN,
     DASH,
@@ -48,7 +49,7 @@ _UNITS = name_table(
     {"px": 10, "pt": 13, "em rem pc": 160, "ex ch": 80, "mm vw vh": 40, "cm": 380, "in": 960}
 )
 _RELATIVE_UNITS = name_table({"em": 1})
-_HUGE = 1e6
+_HUGE, _TINY = 1e6, 1e-12
 
 
 @step
@@ -61,7 +62,7 @@ def read_number(css: View, start: int, end: int) -> tuple[float, int]:
         if css[at] == DOT:
             scale = 1.0
         elif scale:
-            scale = max(scale / 10, 1 / _HUGE**2)
+            scale = max(scale / 10, _TINY)
             number, after = number + scale * (css[at] - ZERO), at + 1
         else:
             number, after = min(number * 10 + (css[at] - ZERO), _HUGE), at + 1

@@ -6,7 +6,8 @@ remembers its innermost open element, so no step searches the stack.
 
 import numpy as np
 
-from postprior_model.mail.compiled import View, step
+from postprior_model.kernels import step
+from postprior_model.mail.compiled import View
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.css_values import INHERIT, TRANSPARENT, UNKNOWN, WHITE, blends_in
 from postprior_model.mail.html.style import HIDES, MEDIUM, SHOWS, value_of

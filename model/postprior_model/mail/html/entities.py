@@ -6,7 +6,8 @@ from html.entities import html5
 
 import numpy as np
 
-from postprior_model.mail.compiled import View, find, step
+from postprior_model.kernels import step
+from postprior_model.mail.compiled import View, find
 from postprior_model.mail.scanning import (
     AMPERSAND,
     EQUALS,

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from postprior_model.mail.compiled import View, copy, find, kernel, step, view
+from postprior_model.kernels import kernel, step
+from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, view
 from postprior_model.mail.html import elements
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.attributes import Span, next_attribute, read_attributes
@@ -36,11 +37,12 @@ from postprior_model.mail.scanning import (
 
 _HIDDEN_TEXT, _TOO_DEEP, _TOO_MANY_RULES, _HAS_SHEET, _LATE_SHEET, _DOCTYPE = 1, 2, 4, 8, 16, 32
 _FACTS = {_HIDDEN_TEXT: "html:hidden", _TOO_DEEP: "limit:elements", _TOO_MANY_RULES: "limit:styles"}
+_ANY_FACT = sum(_FACTS)
 _COMMENT, _DOCTYPE_TAG = phrase("<!--"), phrase("<!doctype")
 _DATA_LINK, _PART_LINK = phrase("data:"), phrase("cid:")
 
 
-def render_html(html: bytearray, links: list[str], facts: list[str]) -> bytearray:
+def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
     """The text that a reader sees of `html`, both in UTF-8. Adds to `links` and `facts`."""
     size = len(html)
     text, targets = bytearray(size + 2), bytearray(size + 1)
@@ -48,7 +50,8 @@ def render_html(html: bytearray, links: list[str], facts: list[str]) -> bytearra
     stack, innermost = elements.new_stack(size), np.empty(elements.TAGS, np.int64)
 
     def scan(flags: int) -> tuple[int, int, int]:
-        return _render(html.copy(), flags, (sheet, style, stack, innermost), text, targets)
+        # References in attributes are resolved in place, so each scan gets a copy.
+        return _render(bytearray(html), flags, (sheet, style, stack, innermost), text, targets)
 
     text_size, targets_size, flags = scan(0)
     if flags & _TOO_MANY_RULES:
@@ -57,13 +60,15 @@ def render_html(html: bytearray, links: list[str], facts: list[str]) -> bytearra
     if flags & _LATE_SHEET:
         # A style sheet also rules what came before it. This time it is known from the start.
         text_size, targets_size, flags = scan(_HAS_SHEET)
-    facts += [fact for flag, fact in _FACTS.items() if flags & flag]
-    links += targets[:targets_size].decode("utf-8", "replace").split("\n")[:-1]
+    if flags & _ANY_FACT:
+        facts += [fact for flag, fact in _FACTS.items() if flags & flag]
+    if targets_size:
+        links += targets[: targets_size - 1].decode("utf-8", "replace").split("\n")
     del text[text_size:]
     return text
 
 
-@kernel
+@kernel()
 def _render(
     source: bytearray,
     flags: int,
@@ -77,6 +82,7 @@ def _render(
     stack, innermost = view(tables[2]), view(tables[3])
     elements.open_page(stack, innermost)
     size = len(html)
+    released = release_gil(size)
     at = written = links_written = depth = 0
     comments_end = True
     while at < size:
@@ -92,7 +98,7 @@ def _render(
         elif is_letter(following):
             key, name_end = _tag_name(html, at + 1)
             tag = elements.tag_of(key)
-            clear(style)
+            clear(style, css.STYLE_SIZE)
             if tag == elements.TABLE and not flags & _DOCTYPE:
                 # In quirks mode a table does not inherit the looks of the text around it.
                 css.declare(style, css.FONT_SIZE, css.ABSOLUTE | css.MEDIUM, css.ATTRIBUTE_RANK)
@@ -102,6 +108,7 @@ def _render(
             if tag & elements.RAW_TEXT:
                 start, at = at, _end_of_raw_text(html, at, name)
                 if tag == elements.STYLE:
+                    clear(sheet, 0 if has_sheet else len(sheet))
                     flags |= 0 if read_sheet(html, start, at, sheet, style) else _TOO_MANY_RULES
                     is_late = written > 0 or elements.is_within_content(stack, depth)
                     flags |= _HAS_SHEET | (_LATE_SHEET if is_late else 0)
@@ -138,6 +145,7 @@ def _render(
         else:
             flags |= _DOCTYPE if starts_with(html, at, size, _DOCTYPE_TAG) else 0
             at = find(html, GREATER, at, size) + 1
+    retake_gil(released)
     return written, links_written, flags
 
 

@@ -4,7 +4,8 @@ A style is an array with one number for each property: `rank << 32 | value`, or 
 declared. So the cascade is a maximum.
 """
 
-from postprior_model.mail.compiled import View, find, step
+from postprior_model.kernels import step
+from postprior_model.mail.compiled import View, find
 from postprior_model.mail.html.css_values import (
     FAINT,
     INHERIT,

@@ -6,7 +6,8 @@ media query, may or may not apply: it is filed under its last name, where it can
 
 import numpy as np
 
-from postprior_model.mail.compiled import View, find, step
+from postprior_model.kernels import step
+from postprior_model.mail.compiled import View, find
 from postprior_model.mail.html.style import STYLE_SIZE, read_declarations, skip_filler
 from postprior_model.mail.limits import MAX_SELECTORS
 from postprior_model.mail.scanning import (
@@ -50,8 +51,8 @@ _ID_WEIGHT, _CLASS_WEIGHT, _MAX_SPECIFICITY, _ORDER_BITS = 256, 16, 1023, 18
 
 
 def new_sheet(selectors: int) -> Table:
-    """An empty sheet with room for about so many selectors."""
-    return np.zeros((2 << (min(selectors, MAX_SELECTORS) - 1).bit_length()) * STYLE_SIZE, np.int64)
+    """Room for about so many selectors. Most pages have none, so `clear` it only for use."""
+    return np.empty((2 << (min(selectors, MAX_SELECTORS) - 1).bit_length()) * STYLE_SIZE, np.int64)
 
 
 @step
@@ -112,7 +113,7 @@ def _add_rule(
             if (applies and is_simple) != is_certain:
                 continue
             if not is_read:
-                clear(scratch)
+                clear(scratch, STYLE_SIZE)
                 read_declarations(css, block + 1, end, scratch, order + 2, is_certain)
                 is_read = True
             slot = _slot(sheet, key)
@@ -185,6 +186,6 @@ def _merge(source: View, start: int, target: View, target_start: int, added_rank
 
 
 @step
-def clear(style: View) -> None:
-    for place in range(STYLE_SIZE):
-        style[place] = 0
+def clear(styles: View, size: int) -> None:
+    for place in range(size):
+        styles[place] = 0
