@@ -49,12 +49,8 @@ def read_content(content_type: str, transfer_encoding: str, disposition: str) ->
     encoding = _word(transfer_encoding)
     name = _parameters(disposition).get("filename") or parameters.get("name", "")
     name = decode_header(name[-_MAX_ENCODED_NAME_CHARS:], charset).strip()[-_MAX_NAME_CHARS:]
-    stated = (
-        ("type", media_type),
-        ("charset", charset),
-        ("encoding", encoding),
-        ("attachment", name),
-    )
+    # The charset and the encoding are no facts: servers change them on the way.
+    stated = (("type", media_type), ("attachment", name))
     if name and not media_type.startswith("multipart/"):
         media_type = _TYPES_BY_SUFFIX.get(name.rpartition(".")[2].lower(), media_type)
     return Content(

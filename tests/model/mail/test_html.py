@@ -60,7 +60,7 @@ def test_hidden_text_is_a_fact_and_no_words(markup):
     message = read(f"one {markup} two")
 
     assert message.body.split() == ["one", "two"]
-    assert message.structure == ("type:text/html", "charset:utf-8", "html:hidden")
+    assert message.structure == ("type:text/html", "html:hidden")
 
 
 @pytest.mark.parametrize(

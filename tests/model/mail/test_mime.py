@@ -131,8 +131,7 @@ def test_parts_become_structure_facts():
 
     assert attachment.structure == (
         *("type:multipart/mixed", "type:multipart/alternative", "type:text/plain"),
-        *("charset:utf-8", "encoding:quoted-printable", "type:text/html", "encoding:base64"),
-        *("type:application/pdf", "attachment:reçu.pdf"),
+        *("type:text/html", "type:application/pdf", "attachment:reçu.pdf"),
     )
 
 
