@@ -3,6 +3,7 @@
 from postprior_model.calibration import default_calibration
 from postprior_model.counts import Counts, Delta, pack_tokens, unpack_tokens
 from postprior_model.mail import read_mail, read_text
+from postprior_model.mail.lines import MAX_COPIED_BYTES
 from postprior_model.message import LABELS, Message
 from postprior_model.model import Model
 from postprior_model.settings import Settings
@@ -29,7 +30,7 @@ Content-Type: text/html
 
 def rehearse_reading() -> None:
     """About half of the compiler's work. Another process can do it, and leave it in the cache."""
-    read_mail(_MAIL.replace(b"\n", b"\r\n"))
+    read_mail(_MAIL.replace(b"\n", b"\r\n") + b" " * MAX_COPIED_BYTES)
 
 
 def rehearse_scoring() -> None:

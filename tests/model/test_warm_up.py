@@ -21,6 +21,7 @@ warm_up()
 warm = compiled()
 assert len(warm) > 10
 messages = [b"", b"Subject: hi\\n\\ncash", b"Content-Type: text/html\\n\\n<b>hi</b>", "", "é a"]
+messages.append(b"Subject: long\\r\\n\\r\\n" + b"word " * 100_000)
 for options, variants in [
     ({}, [{"model": "bernoulli"}, {"weighting": "tfidf"}, {"min_df": 2}, {"stop_words": ["hi"]}]),
     ({"term_counts": True}, [{"model": "complement", "stop_words": ["a"]}, {"combine": "sum"}]),

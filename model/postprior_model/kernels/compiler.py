@@ -103,7 +103,8 @@ def _remembered(function, resolve, context, arguments, keywords):
     """Numba tries dozens of meanings for each `+` and `[]` that it meets, every time."""
     if keywords:
         return resolve(function, context, arguments, keywords)
-    if all(isinstance(kind, types.Number | types.Boolean) for kind in arguments):
+    if len(arguments) > 1 and all(isinstance(x, types.Number | types.Boolean) for x in arguments):
+        # An operator means the same whatever the values of the constants beside it.
         arguments = tuple(map(types.unliteral, arguments))
     key = function, *arguments
     if key not in _SIGNATURES:

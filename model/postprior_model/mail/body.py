@@ -21,7 +21,9 @@ def read_body(parts: list[Part], facts: list[str]) -> tuple[list[str], tuple[str
     share = MAX_SOURCE_BYTES
     if len(parts) > 1:
         parts = sorted(parts, key=attrgetter("role"))
-        share = fair_share([part.end - part.start for part in parts], MAX_SOURCE_BYTES)
+        sizes = [part.end - part.start for part in parts]
+        if sum(sizes) > MAX_SOURCE_BYTES:
+            share = fair_share(sizes, MAX_SOURCE_BYTES)
     texts: list[str] = []
     alternatives: list[str] = []
     links: list[str] = []

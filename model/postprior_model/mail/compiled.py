@@ -34,6 +34,11 @@ def view(buffer: Any) -> View:
     return cast(View, buffer)
 
 
+def scratch(size: int) -> View:
+    """So many zeros, on a kernel's stack. `size` is a constant, so most checks compile away."""
+    return cast(View, [0] * size)
+
+
 def find(data: View, byte: int, start: int, end: int) -> int:
     """The first place of `byte` in `data[start:end]`, or else `end`."""
     found = cast(bytes, data).find(byte, start, end)
@@ -58,7 +63,7 @@ def retake_gil(released: int) -> None:
     """Must follow `release_gil` on every path out of a kernel."""
 
 
-# The rest tells numba how to compile those five functions and the use of a view.
+# The rest tells numba how to compile those functions and the use of a view.
 
 
 class _ViewType(types.Type):
@@ -82,6 +87,14 @@ extending.type_callable(release_gil)(lambda _: lambda size: types.intp)
 extending.type_callable(retake_gil)(lambda _: lambda released: types.none)
 
 
+@templates.infer_global(scratch)
+class _Scratch(templates.AbstractTemplate):
+    prefer_literal = True
+
+    def generic(self, arguments, _keywords):
+        return _ViewType(types.intp)(*arguments)
+
+
 @templates.infer_global(len)
 @templates.infer_global(operator.getitem)
 @templates.infer_global(operator.setitem)
@@ -98,6 +111,15 @@ def _view(context, builder, signature, arguments):
     buffer = context.make_array(signature.args[0])(context, builder, arguments[0])
     kind = context.get_value_type(signature.return_type)
     return cgutils.make_anonymous_struct(builder, [buffer.data, buffer.nitems], kind)
+
+
+@extending.lower_builtin(scratch, types.IntegerLiteral)
+def _scratch(context, builder, signature, _arguments):
+    size = signature.args[0].literal_value
+    numbers = cgutils.alloca_once(builder, ir.ArrayType(cgutils.intp_t, size), zfill=True)
+    kind = context.get_value_type(signature.return_type)
+    first = cgutils.gep_inbounds(builder, numbers, 0, 0)
+    return cgutils.make_anonymous_struct(builder, [first, cgutils.intp_t(size)], kind)
 
 
 @extending.lower_builtin(len, _ViewType)

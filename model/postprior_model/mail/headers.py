@@ -46,7 +46,11 @@ _has_name = itemgetter(0)
 
 _MAX_KEPT = len(_WANTED) * MAX_REPEATS + 2 * MAX_HOPS
 _MAX_KEPT_BYTES = _MAX_KEPT * (MAX_FIELD_BYTES + 2)
-_LISTED, _VALUES = len(_WANTED), len(_WANTED) + _MAX_KEPT
+# One buffer holds, by number, the place of the first such header and then how many there are.
+# The numbers of the headers follow, and their values. Place 0 is an empty value, for no header.
+_COUNTS, _LISTED = len(_WANTED), 2 * len(_WANTED)
+_VALUES = _LISTED + 1 + _MAX_KEPT
+assert _MAX_KEPT < 256, "a place must fit in a byte"
 
 _NAME_BYTES = byte_set(bytes(range(33, 127)).replace(b":", b""))
 _RECEIVED = key_of("received")
@@ -61,36 +65,35 @@ _FACTS = {_STRAY_LINE: "defect:header", _LONG_FIELD: "limit:field", _REPEATED: "
 class Headers:
     """The wanted headers of one block. Values are unfolded, and a character is still a byte."""
 
-    __slots__ = ("_is_plain", "_numbers", "_values", "body_start", "is_mail")
+    __slots__ = ("_first", "_is_plain", "_numbers", "_values", "body_start", "is_mail")
 
     def __init__(self, raw: bytes, start: int, end: int, facts: list[str]) -> None:
         """Read the front of `raw[start:end]`, whose lines end in LF."""
-        # One buffer holds a count for each name, then the headers' numbers, then their values.
         size = end - start
-        out = bytearray(_VALUES + 2 + (size if size < _MAX_KEPT_BYTES else _MAX_KEPT_BYTES))
+        out = bytearray(_VALUES + 3 + (size if size < _MAX_KEPT_BYTES else _MAX_KEPT_BYTES))
         self.body_start, listed, written, flags = _scan(raw, start, end, out)
         self.is_mail = flags & _IS_MAIL
         """Whether any header is one that mail has: `Warning: ...` may as well open a text."""
         if flags > _IS_MAIL:
             facts += [fact for flag, fact in _FACTS.items() if flags & flag]
         values = out[_VALUES:written].decode("latin-1")
-        self._numbers, self._values = out[_LISTED:listed], values.split("\n")
+        self._first, self._numbers = out[:_COUNTS], out[_LISTED:listed]
+        self._values = values.split("\n")
         self._is_plain = is_plain(values)
 
-    # Each value ends in LF, so the last item is empty: `find` gives -1, and that, for no header.
     def content(self) -> tuple[str, str, str]:
         """The first Content-Type, Content-Transfer-Encoding and Content-Disposition."""
-        values, place = self._values, self._numbers.find
-        return values[place(_TYPE)], values[place(_ENCODING)], values[place(_DISPOSITION)]
+        values, first = self._values, self._first
+        return values[first[_TYPE]], values[first[_ENCODING]], values[first[_DISPOSITION]]
 
     def origin(self) -> tuple[str, str, str]:
         """The first Message-ID, From and Date."""
-        values, place = self._values, self._numbers.find
-        return values[place(_MESSAGE_ID)], values[place(_FROM)], values[place(_DATE)]
+        values, first = self._values, self._first
+        return values[first[_MESSAGE_ID]], values[first[_FROM]], values[first[_DATE]]
 
     def subject(self, charset: str) -> str:
         """The first Subject, decoded. Raw 8-bit text is taken to be in `charset`."""
-        value = self._values[self._numbers.find(_SUBJECT)]
+        value = self._values[self._first[_SUBJECT]]
         return value if self._is_plain else decode_header(value, charset)
 
     def authentication_results(self) -> list[str]:
@@ -116,7 +119,8 @@ def _scan(mail: bytes, at: int, end: int, buffer: bytearray) -> tuple[int, int, 
     """
     raw, out = view(mail), view(buffer)
     released = release_gil(end - at)
-    listed, written, flags, stray = _LISTED, _VALUES, 0, -1
+    out[_VALUES] = LF
+    listed, written, flags, stray = _LISTED + 1, _VALUES + 1, 0, -1
     while at < end and raw[at] != LF:
         if raw[at] > 0x7F and starts_with(raw, at, end, _BYTE_ORDER_MARK):
             at += 3
@@ -138,7 +142,8 @@ def _scan(mail: bytes, at: int, end: int, buffer: bytearray) -> tuple[int, int, 
         at = line_end + 1
         if not number:
             continue
-        if out[number] == (MAX_HOPS if key == _RECEIVED or number == _RESULTS else MAX_REPEATS):
+        count = out[_COUNTS + number]
+        if count == (MAX_HOPS if key == _RECEIVED or number == _RESULTS else MAX_REPEATS):
             flags |= _REPEATED
             continue
         before, value = written, skip_space(raw, value, line_end)
@@ -149,7 +154,7 @@ def _scan(mail: bytes, at: int, end: int, buffer: bytearray) -> tuple[int, int, 
             written, is_whole = _copy_unfolded(raw, value, line_end, out, written)
             flags |= 0 if is_whole else _LONG_FIELD
         if written > before or key != _RECEIVED:
-            out[number] += 1
+            out[number], out[_COUNTS + number] = out[number] or listed - _LISTED, count + 1
             out[listed], out[written] = number, LF
             listed, written = listed + 1, written + 1
     retake_gil(released)

@@ -2,9 +2,24 @@
 
 import re
 
+import numpy as np
+from numpy.typing import NDArray
+
 from postprior_model.kernels import kernel
-from postprior_model.mail.compiled import copy, release_gil, retake_gil, view
-from postprior_model.mail.scanning import CR, GREATER, LF, find_near, peek, phrase, starts_with
+from postprior_model.mail.compiled import copy, find, release_gil, retake_gil, view
+from postprior_model.mail.scanning import (
+    CR,
+    GREATER,
+    LF,
+    find_near,
+    peek,
+    phrase,
+    skip_space,
+    starts_with,
+    trim_space,
+)
+
+MAX_COPIED_BYTES = 64 << 10
 
 _FROM = phrase("From ")
 _F, _R = b"Fr"
@@ -17,9 +32,16 @@ def normalise_lines(raw: bytes) -> bytes:
     found = _survey(raw)
     if not found:
         return raw
-    out = bytearray(len(raw))
-    del out[_normalise(raw, found, out) :]
-    return bytes(out)
+    out = np.empty(len(raw), np.uint8)
+    return out[: _normalise(raw, found, out)].tobytes()
+
+
+def trimmed(raw: bytes, start: int) -> bytes | memoryview:
+    """`raw[start:].strip()`. A long mail is spared the copies, which would hold the GIL."""
+    if len(raw) <= MAX_COPIED_BYTES:
+        return raw[start:].strip()
+    start, end = _bounds(raw, start)
+    return memoryview(raw)[start:end]
 
 
 def skip_lead_in(raw: bytes, start: int, end: int) -> int:
@@ -29,21 +51,30 @@ def skip_lead_in(raw: bytes, start: int, end: int) -> int:
 
 
 @kernel()
+def _bounds(mail: bytes, start: int) -> tuple[int, int]:
+    released = release_gil(len(mail))
+    first = skip_space(view(mail), start, len(mail))
+    end = trim_space(view(mail), first, len(mail))
+    retake_gil(released)
+    return first, end
+
+
+@kernel()
 def _survey(mail: bytes) -> int:
-    # Without a branch in it, the loop is compiled to vector instructions.
-    raw = view(mail)
-    has_cr = may_quote = False
-    released = release_gil(len(raw))
-    for at in range(len(raw)):
-        has_cr |= raw[at] == CR
-    for at in range(len(raw) - 2):
-        may_quote |= (raw[at] == GREATER) & (raw[at + 1] == _F) & (raw[at + 2] == _R)
+    raw, end = view(mail), len(mail)
+    released = release_gil(end)
+    has_cr = find(raw, CR, 0, end) < end
+    # Of the three bytes of ">Fr", the capital is the rarest.
+    at = find(raw, _F, 1, end)
+    while at < end and (raw[at - 1] != GREATER or peek(raw, at + 1, end) != _R):
+        at = find_near(raw, _F, at + 1, end)
+    may_quote = at < end
     retake_gil(released)
     return _HAS_CR * has_cr | _MAY_QUOTE * may_quote
 
 
 @kernel()
-def _normalise(mail: bytes, found: int, buffer: bytearray) -> int:
+def _normalise(mail: bytes, found: int, buffer: NDArray[np.uint8]) -> int:
     raw, out, end = view(mail), view(buffer), len(mail)
     released = release_gil(end)
     at = written = 0

@@ -15,6 +15,7 @@ from postprior_model.mail.scanning import DASH, LF, find_near, peek, trim_space
 
 _MESSAGE_TYPES = ("message/rfc822", "message/global", "message/news")
 _ENCODED = ("base64", "quoted-printable")
+_VERBATIM = frozenset(("", "7bit", "8bit"))
 _MAX_PREAMBLE_BYTES = 1 << 16
 _LIKELY_DELIMITER = re.compile(rb"^--(\S[^\n]{0,200})\ncontent-", re.MULTILINE | re.IGNORECASE)
 _HTML_DOCUMENT = re.compile(rb"\s{0,200}<(?:html|!doctype html)", re.IGNORECASE)
@@ -41,8 +42,9 @@ class Part:
     role: Role
 
     def decoded(self, max_bytes: int) -> bytes:
-        data = self.source[self.start : min(self.end, self.start + max_bytes)]
-        return decode_transfer(data, self.content.encoding)
+        start, end, encoding = self.start, self.end, self.content.encoding
+        data = self.source[start : end if end - start < max_bytes else start + max_bytes]
+        return data if encoding in _VERBATIM else decode_transfer(data, encoding)
 
 
 class Splitter:
@@ -60,12 +62,14 @@ class Splitter:
         self._parts_left = MAX_PARTS
         self._bytes_left = MAX_SPLIT_BYTES
 
-    def add_mail(self, raw: bytes, start: int, end: int, depth: int, role: Role) -> Headers:
+    def add_mail(
+        self, raw: bytes, start: int, end: int, depth: int = 0, role: Role = Role.SHOWN
+    ) -> Headers:
         """Split the mail at `raw[start:end]`, whose lines are normalised, and give its headers."""
         headers = Headers(raw, start, end, self.facts)
         if not headers.is_mail:
-            start = skip_lead_in(raw, start, end)
-            headers = Headers(raw, start, end, self.facts)
+            if (later := skip_lead_in(raw, start, end)) > start:
+                start, headers = later, Headers(raw, later, end, self.facts)
             if not headers.is_mail:
                 headers.body_start = start
         self._add(raw, headers, end, depth, role, "")
@@ -83,7 +87,7 @@ class Splitter:
             not media_type and _HTML_DOCUMENT.match(raw, start, end) is not None
         )
         part = Part(raw, start, end, content, is_html, role)
-        if media_type.startswith("text/") or not media_type:
+        if media_type[:5] == "text/" or not media_type:
             # A report quotes headers in this type, filters' verdicts among them.
             if media_type != "text/rfc822-headers":
                 self.texts.append(part)

@@ -5,8 +5,8 @@ from postprior_model.mail.blobs import without_blobs
 from postprior_model.mail.body import join_texts, read_body
 from postprior_model.mail.identity import mail_identity, text_identity
 from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_SOURCE_BYTES
-from postprior_model.mail.lines import normalise_lines
-from postprior_model.mail.mime import Role, Splitter
+from postprior_model.mail.lines import normalise_lines, trimmed
+from postprior_model.mail.mime import Splitter
 from postprior_model.mail.subject import clean_subject
 from postprior_model.message import Message
 
@@ -16,9 +16,9 @@ def read_mail(raw: bytes, *, authserv_id: str | None = None) -> Message:
 
     With `authserv_id`, the signals are the SPF, DKIM and DMARC results that this host recorded.
     """
-    raw = normalise_lines(bytes(raw))
+    raw = normalise_lines(raw if type(raw) is bytes else bytes(raw))
     mail = Splitter()
-    headers = mail.add_mail(raw, 0, len(raw), 0, Role.SHOWN)
+    headers = mail.add_mail(raw, 0, len(raw))
     facts = mail.facts
     # Raw 8-bit headers name no charset; they are written in that of the text.
     charset = mail.texts[0].content.charset if mail.texts else ""
@@ -28,7 +28,7 @@ def read_mail(raw: bytes, *, authserv_id: str | None = None) -> Message:
         texts.append(clean_subject(forwarded.subject(charset), facts))
     body = join_texts(texts, facts)
     return Message(
-        mail_identity(headers.origin(), subject, raw[headers.body_start :]),
+        mail_identity(headers.origin(), subject, trimmed(raw, headers.body_start)),
         subject,
         body,
         headers.evidence(charset),
@@ -65,6 +65,6 @@ def unwrap_report(raw: bytes) -> list[bytes]:
     """
     raw = normalise_lines(bytes(raw))
     report = Splitter()
-    report.add_mail(raw, 0, len(raw), 0, Role.SHOWN)
+    report.add_mail(raw, 0, len(raw))
     messages = (part.decoded(len(raw)) for part in report.messages)
     return [message for message in messages if message and not message.isspace()]

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.kernels import step
+from postprior_model.kernels import inlined_step, step
 from postprior_model.mail.compiled import View, find
 
 Table = NDArray[np.int64]
@@ -42,7 +42,7 @@ def find_near(data: View, byte: int, start: int, end: int) -> int:
 
 @step
 def is_space(byte: int) -> bool:
-    return (byte == SPACE) | ((byte >= TAB) & (byte <= CR))
+    return byte <= SPACE and (byte == SPACE or TAB <= byte <= CR)
 
 
 @step
@@ -125,7 +125,7 @@ def name_table(values: Mapping[str, int]) -> Table:
     return key_table({key_of(n): value for names, value in values.items() for n in names.split()})
 
 
-@step
+@inlined_step
 def look_up(table: Table, key: int) -> int:
     """The value of `key`, or 0."""
     mask = len(table) - 1

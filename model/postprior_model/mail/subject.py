@@ -28,8 +28,9 @@ _PREFIX = re.compile(rf"^(?:(?:{'|'.join(_PREFIXES)})(?:-(?:LOW|MED|HIGH))?:\s*)
 def clean_subject(subject: str, facts: list[str]) -> str:
     """The decoded `subject` without tags, and within its limit."""
     subject = _TAG.sub("", subject).strip()
-    if subject.startswith(_PREFIXES):
+    if subject[:4] in _PREFIXES:
         subject = _PREFIX.sub("", subject)
     if len(subject) > MAX_SUBJECT_CHARS:
         facts.append("limit:subject")
-    return subject[:MAX_SUBJECT_CHARS]
+        return subject[:MAX_SUBJECT_CHARS]
+    return subject

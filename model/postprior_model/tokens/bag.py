@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from postprior_model.kernels import step
+from postprior_model.kernels import inlined_step, step
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import key_of
 
@@ -40,7 +40,7 @@ _ROOM = np.array([QUOTAS[field] for field in Field])
 _CAPACITY = sum(QUOTAS.values())
 _SLOT_BITS = 13
 _SLOTS = 1 << _SLOT_BITS
-_ONE = np.uint64(1)
+_ZERO, _ONE = np.uint64(0), np.uint64(1)
 
 # One record instead of several arrays: compiled code passes a record as a bare pointer, while
 # each array would cost two atomic reference counts per token.
@@ -50,7 +50,7 @@ BAG = np.dtype(
         ("room", np.int64, len(Field)),
         ("keys", np.uint64, _CAPACITY),
         ("counts", np.uint32, _CAPACITY),
-        ("origins", np.int32, (_CAPACITY, 3)),  # Style, start and end.
+        ("origins", np.int32, (_CAPACITY + 1, 3)),  # Style, start and end.
         ("slots", np.uint16, _SLOTS),
     ],
     align=True,
@@ -72,19 +72,29 @@ def clear(bag: Bag) -> None:
 @step
 def add(bag: Bag, field: int, hashed: np.uint64, style: int, start: int, end: int) -> bool:
     """Count a token. False if it is new and its field is full."""
+    return add_quickly(bag, field, hashed, style, start, end)
+
+
+@inlined_step
+def add_quickly(bag: Bag, field: int, hashed: np.uint64, style: int, start: int, end: int) -> bool:
+    """`add`, without the cost of a call, for the loop over a text's words."""
     key = key_of(hashed, field)
     slot = key >> np.uint64(64 - _SLOT_BITS)
-    while bag.slots[slot]:
-        row = bag.slots[slot] - _ONE
-        if bag.keys[row] == key:
-            bag.counts[row] += 1
-            return True
+    # A slot holds a row's number plus one, or 0. Whether a token is new is a coin toss, so
+    # arithmetic takes the place of a branch on it.
+    while True:
+        held = np.uint64(bag.slots[slot])
+        is_new = np.uint64(held == _ZERO)
+        if is_new | np.uint64(bag.keys[held + is_new - _ONE] == key):
+            break
         slot = (slot + _ONE) & np.uint64(_SLOTS - 1)
-    if not bag.room[field]:
+    if np.int64(is_new) > bag.room[field]:
         return False
-    row = np.uint64(bag.size)
-    bag.keys[row], bag.counts[row] = key, 1
-    bag.origins[row, 0], bag.origins[row, 1], bag.origins[row, 2] = style, start, end
-    bag.slots[slot] = bag.size = row + _ONE
-    bag.room[field] -= 1
+    size = np.uint64(bag.size)
+    row = held + is_new * (size + _ONE) - _ONE
+    bag.keys[row], bag.counts[row] = key, bag.counts[row] * (_ONE - is_new) + _ONE
+    # The first free row takes these either way, and stays free unless the token is new.
+    bag.origins[size, 0], bag.origins[size, 1], bag.origins[size, 2] = style, start, end
+    bag.slots[slot], bag.size = row + _ONE, size + is_new
+    bag.room[field] -= np.int64(is_new)
     return True

@@ -1,7 +1,8 @@
 """`mail-1`: every field of a message, in one compiled pass."""
 
+import threading
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,17 +27,30 @@ _VALUE_CHARACTERS = 512
 """Of a header, a fact or a link."""
 _VALUE_WORDS, _PATH_WORDS = 24, 8
 _MOST_LINKS = 64
+_COLUMNS = ("keys", "counts", "origins")
 
 
-class Scan(NamedTuple):
-    """The tokens of one message, in order of first appearance."""
+class Scan:
+    """The tokens of one message, in order of first appearance, until its thread's next scan."""
 
-    bags: NDArray[np.void]
-    size: int
+    def __init__(self) -> None:
+        self.bags = np.empty(1, BAG)
+        self.size = 0
+        self._columns: dict[str, NDArray[Any]] = {name: self.bags[name][0] for name in _COLUMNS}
 
     def column(self, name: Literal["keys", "counts", "origins"]) -> NDArray[Any]:
-        """A copy, so that what is kept does not hold on to the whole bag."""
-        return self.bags[name][0, : self.size].copy()
+        """A copy, which may be kept."""
+        return self._columns[name][: self.size].copy()
+
+
+class _PerThread(threading.local):
+    """A bag that is used again is still in the processor's cache."""
+
+    def __init__(self) -> None:
+        self.scan = Scan()
+
+
+_PER_THREAD = _PerThread()
 
 
 def pieces_of(message: Message) -> list[str]:
@@ -54,9 +68,9 @@ def scan(message: Message, grams: Grams) -> Scan:
     pieces = pieces_of(message)
     lengths = np.fromiter(map(len, pieces), np.int64, len(pieces))
     text = code_points(" ".join(pieces))
-    bags = np.empty(1, BAG)
-    size = _scan(bags, text, lengths, len(message.headers), len(message.structure), *grams)
-    return Scan(bags, size)
+    found, headers, facts = _PER_THREAD.scan, len(message.headers), len(message.structure)
+    found.size = _scan(found.bags, text, lengths, headers, facts, *grams)
+    return found
 
 
 @kernel(nogil=True)

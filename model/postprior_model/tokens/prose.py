@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from postprior_model.kernels import step
+from postprior_model.kernels import inlined_step, step
 from postprior_model.tokens.alphabet import Text
 from postprior_model.tokens.bag import (
     AS_WRITTEN,
@@ -14,6 +14,7 @@ from postprior_model.tokens.bag import (
     UNREAD,
     Bag,
     add,
+    add_quickly,
 )
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import hash_of, join
@@ -40,6 +41,18 @@ def add_prose(
     closes say more than the same words elsewhere.
     """
     fewest, most, every = grams
+    if fewest == 1 and most == 2 and not every:
+        # With the defaults as constants, the compiler makes a leaner loop for them.
+        _add_prose(bag, text, at, stop, field, run_field, (1, 2, False))
+    else:
+        _add_prose(bag, text, at, stop, field, run_field, grams)
+
+
+@inlined_step
+def _add_prose(
+    bag: Bag, text: Text, at: int, stop: int, field: int, run_field: int, grams: Grams
+) -> None:
+    fewest, most, every = grams
     # The last four words and where they start, newest first.
     recent, starts = (_EDGE, _EDGE, _EDGE, _EDGE), (at, at, at, at)
     previous, read, previous_end = _EDGE, 0, at
@@ -60,7 +73,7 @@ def add_prose(
             starts, previous_end = (start, starts[1], starts[2], starts[3]), at
             continue
         elif fewest == 1:
-            if not add(bag, field, shape, DIGIT_SHAPE, start, at):
+            if not add_quickly(bag, field, shape, DIGIT_SHAPE, start, at):
                 break
             if what == CODE and written != shape:
                 add(bag, field, written, AS_WRITTEN, start, at)
@@ -70,7 +83,7 @@ def add_prose(
             run = join(run, recent[back])
             if back + 2 >= fewest:
                 style = CLOSING if what == NOTHING else OPENING if back == read else DIGIT_SHAPE
-                fits &= add(bag, run_field, run, style, starts[back], at)
+                fits &= add_quickly(bag, run_field, run, style, starts[back], at)
         if what == NOTHING:
             return
         if fewest > 1 and not fits:

@@ -3,6 +3,7 @@
 import base64
 
 import pytest
+from blake3 import blake3
 
 from postprior_model.mail import read_mail, read_text, unwrap_report
 
@@ -165,3 +166,10 @@ def test_an_abuse_report_gives_the_reported_message():
     assert unwrap_report(report(arf, b"\nA complaint.", feedback, ATTACHED + MAIL)) == [MAIL]
     assert unwrap_report(report(arf, b"\nA complaint.", feedback, headers_only)) == []
     assert unwrap_report(MAIL) == []
+
+
+def test_a_long_mail_has_the_identity_that_its_definition_gives():
+    body = b"pills now\n" * 20_000 + b"end"
+    expected = blake3(b"mail\n\n\n\nhi\n" + body).digest(16)
+
+    assert read_mail(b"Subject: hi\n\n \n" + body + b"\x0b\n\n").identity == expected

@@ -1,6 +1,6 @@
 """Reads the attributes of a start tag into a style, a link and alternative text."""
 
-from postprior_model.kernels import step
+from postprior_model.kernels import inlined_step, step
 from postprior_model.mail.compiled import View, find
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.css_values import UNKNOWN, read_colour, read_length
@@ -74,7 +74,9 @@ def read_attributes(
         attribute = look_up(_ATTRIBUTES, key)
         if attribute == _LINK and key != look_up(_LINK_ATTRIBUTE_BY_TAG, tag_key):
             continue
-        if not attribute or seen >> attribute & 1:
+        if not attribute or not _may_matter(attribute, tag, has_sheet):
+            continue
+        if seen >> attribute & 1:
             continue  # of two with one name, browsers take the first
         seen |= 1 << attribute
         end = trim_space(html, start, resolve_attribute(html, start, end))
@@ -89,7 +91,7 @@ def read_attributes(
             alt = (start, end)
         elif attribute not in (_CLASS, _ID):
             _declare_looks(html, start, end, tag, attribute, style)
-        elif has_sheet:
+        else:
             while start < end:
                 name_end = start
                 while name_end < end and not is_space(html[name_end]):
@@ -100,6 +102,14 @@ def read_attributes(
 
 
 @step
+def _may_matter(attribute: int, tag: int, has_sheet: bool) -> bool:
+    """The commonest attributes seldom do, and then their values need no look."""
+    if attribute in (_WIDTH, _HEIGHT):
+        return tag == IMG
+    return has_sheet or attribute not in (_CLASS, _ID)
+
+
+@inlined_step
 def next_attribute(html: View, at: int) -> tuple[int, int, int, int]:
     """A name's key, the two ends of its value, and where to go on. The key is -1 after the `>`."""
     size = len(html)
@@ -146,5 +156,5 @@ def _declare_looks(html: View, start: int, end: int, tag: int, attribute: int, s
         declare(style, css.IMAGE, UNKNOWN, ATTRIBUTE_RANK)
     elif attribute == _SIZE and tag == FONT:
         declare(style, css.FONT_SIZE, css.ABSOLUTE | css.MEDIUM, ATTRIBUTE_RANK)
-    elif attribute in (_WIDTH, _HEIGHT) and tag == IMG and read_length(html, start, end)[0] <= 1:
+    elif attribute in (_WIDTH, _HEIGHT) and read_length(html, start, end)[0] <= 1:
         declare(style, css.WIDTH if attribute == _WIDTH else css.HEIGHT, css.HIDES, ATTRIBUTE_RANK)

@@ -64,13 +64,10 @@ def new_stack(html_bytes: int) -> Table:
 
 
 @step
-def open_page(stack: View, innermost: View) -> None:
-    """Start afresh. For each tag, `innermost` will hold the row of its innermost open element."""
+def open_page(stack: View) -> None:
     for column in range(_ROW):
         stack[column] = 0
     stack[_FONT_SIZE], stack[_COLOUR], stack[_BACKGROUND] = MEDIUM, UNKNOWN, WHITE
-    for tag in range(TAGS):
-        innermost[tag] = 0
 
 
 @step

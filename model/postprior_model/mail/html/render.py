@@ -1,14 +1,14 @@
 """One pass over HTML that keeps the visible text, the alternative text and the links."""
 
-import numpy as np
-
 from postprior_model.kernels import kernel, step
-from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, view
+from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, scratch, view
 from postprior_model.mail.html import elements
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.attributes import Span, next_attribute, read_attributes
 from postprior_model.mail.html.css_values import UNKNOWN
+from postprior_model.mail.html.elements import TAGS
 from postprior_model.mail.html.entities import read_reference, write_utf8
+from postprior_model.mail.html.style import STYLE_SIZE
 from postprior_model.mail.html.style_sheet import clear, new_sheet, read_sheet
 from postprior_model.mail.limits import MAX_ALT_BYTES, MAX_LINK_BYTES, MAX_SELECTORS
 from postprior_model.mail.scanning import (
@@ -46,16 +46,15 @@ def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
     """The text that a reader sees of `html`, both in UTF-8. Adds to `links` and `facts`."""
     size = len(html)
     text, targets = bytearray(size + 2), bytearray(size + 1)
-    sheet, style = new_sheet(16 + size // 256), np.empty(css.STYLE_SIZE, np.int64)
-    stack, innermost = elements.new_stack(size), np.empty(elements.TAGS, np.int64)
+    sheet, stack = new_sheet(16 + size // 256), elements.new_stack(size)
 
     def scan(flags: int) -> tuple[int, int, int]:
         # References in attributes are resolved in place, so each scan gets a copy.
-        return _render(bytearray(html), flags, (sheet, style, stack, innermost), text, targets)
+        return _render(bytearray(html), flags, sheet, stack, text, targets)
 
     text_size, targets_size, flags = scan(0)
-    if flags & _TOO_MANY_RULES:
-        sheet = new_sheet(MAX_SELECTORS)
+    if flags & _TOO_MANY_RULES and len(largest := new_sheet(MAX_SELECTORS)) > len(sheet):
+        sheet = largest
         text_size, targets_size, flags = scan(0)
     if flags & _LATE_SHEET:
         # A style sheet also rules what came before it. This time it is known from the start.
@@ -72,15 +71,17 @@ def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
 def _render(
     source: bytearray,
     flags: int,
-    tables: tuple[Table, Table, Table, Table],
+    rules: Table,
+    rows: Table,
     text_out: bytearray,
     links_out: bytearray,
 ) -> tuple[int, int, int]:
     """Write the text, and the links a line each. Gives their lengths and the flags."""
     html, text, links = view(source), view(text_out), view(links_out)
-    sheet, style = view(tables[0]), view(tables[1])
-    stack, innermost = view(tables[2]), view(tables[3])
-    elements.open_page(stack, innermost)
+    sheet, stack = view(rules), view(rows)
+    # For each tag, `innermost` holds the row of its innermost open element.
+    style, innermost = scratch(STYLE_SIZE), scratch(TAGS)
+    elements.open_page(stack)
     size = len(html)
     released = release_gil(size)
     at = written = links_written = depth = 0
@@ -88,17 +89,19 @@ def _render(
     while at < size:
         following = peek(html, at + 1, size)
         if html[at] != LESS or not (is_letter(following) or following in (SLASH, BANG, QUESTION)):
-            fate = elements.fate_of_text(stack, elements.holder(stack, innermost, depth))
             at, longer = _copy_text(html, at, text, written)
+            if longer == written:
+                continue
+            fate = elements.fate_of_text(stack, elements.holder(stack, innermost, depth))
             if fate == elements.SEEN:
                 written = longer
-            elif longer > written:
+            else:
                 flags |= _HIDDEN_TEXT if longer > written + 1 or text[written] > SPACE else 0
                 written = _separate(text, written, SPACE) if fate == elements.BLANK else written
         elif is_letter(following):
             key, name_end = _tag_name(html, at + 1)
             tag = elements.tag_of(key)
-            clear(style, css.STYLE_SIZE)
+            clear(style, STYLE_SIZE)
             if tag == elements.TABLE and not flags & _DOCTYPE:
                 # In quirks mode a table does not inherit the looks of the text around it.
                 css.declare(style, css.FONT_SIZE, css.ABSOLUTE | css.MEDIUM, css.ATTRIBUTE_RANK)
@@ -130,6 +133,8 @@ def _render(
         elif following == SLASH and is_letter(peek(html, at + 2, size)):
             key, at = _tag_name(html, at + 2)
             tag = elements.tag_of(key)
+            if peek(html, at, size) == GREATER:
+                key, at = -1, at + 1
             while key >= 0:
                 key, _, _, at = next_attribute(html, at)
             before, depth = depth, elements.close(stack, innermost, depth, tag)
