@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
 from postprior.api.exchange import Call, Reply
+from postprior.errors import Invalid
 from postprior.service import Service
 
 
@@ -34,6 +35,19 @@ class Input(BaseModel):
     """A body or a query. An unknown name is refused: a mistyped `dry_run` must not be ignored."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+async def _no_query(_: Annotated[Input, Query()]) -> None:
+    pass
+
+
+async def _no_body(call: CallDep) -> None:
+    if call.body.strip() not in (b"", b"{}"):
+        raise Invalid("this route takes none; its options go in the query", "body")
+
+
+# A write must not go ahead while something that was meant to stop it is ignored.
+NO_QUERY, NO_BODY = Depends(_no_query), Depends(_no_body)
 
 
 def as_response(reply: Reply) -> Response:

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from postprior.api.bodies import compression_of, decompress
 from postprior.api.exchange import Call, Reply, Rule, Rules
-from postprior.api.problems import TooSlow, problem_reply
+from postprior.api.problems import TooSlow, UnsupportedEncoding, problem_reply
 from postprior.intake import MAX_REQUEST_BYTES, Allowance, too_large
 from postprior.logs import request_id
 from postprior.pacing import note_verdict
@@ -118,6 +118,11 @@ class Gate:
         call.token = access.authorize(rule.role, secret.strip())
         if call.token is None:
             access.check_browser(headers.get(b"host"), headers.get(b"origin"))
+        if headers.get(b"content-type", b"")[:19].lower() == b"multipart/form-data":
+            # The form around the mail would be taken for the mail.
+            raise UnsupportedEncoding(
+                "a form is not read; send the body as with curl --data-binary"
+            )
 
     async def _receive_in_time(self, receive: Receive, deadline: float | None) -> Message:
         try:

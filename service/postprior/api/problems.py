@@ -26,7 +26,7 @@ class Malformed(PostpriorError):
 
 
 class UnsupportedEncoding(PostpriorError):
-    """The body is compressed in a way that is not served."""
+    """The body is compressed or wrapped in a way that is not served."""
 
 
 class TooSlow(PostpriorError):

@@ -19,7 +19,7 @@ from postprior.cli.flags import Commands, read_flags
 from postprior.cli.output import report
 from postprior.cli.target import add_action, connect, uses_service
 from postprior.errors import Conflict, Invalid
-from postprior.store import open_store
+from postprior.store import missing_file, open_store
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import Store
 
@@ -38,8 +38,11 @@ def add_parser(commands: Commands) -> None:
     verify.add_argument("--repair", action="store_true", help="rewrite the tables that are wrong")
 
 
-def _store(args: argparse.Namespace) -> closing[Store]:
-    return closing(open_store(read_flags(args, StoreOptions)))
+def _store(args: argparse.Namespace, *, creating: bool = False) -> closing[Store]:
+    options = read_flags(args, StoreOptions)
+    if not creating and (path := missing_file(options)):
+        raise Invalid(f"there is no model at {path}")
+    return closing(open_store(options))
 
 
 def _backup(args: argparse.Namespace) -> int:
@@ -91,7 +94,7 @@ def _restore(args: argparse.Namespace) -> int:
             if uses_service(args):
                 with connect(args) as client:
                     return client.upload("/v1/restore", file, {"overwrite": overwrite})
-            with _store(args) as store:
+            with _store(args, creating=True) as store:
                 return asdict(restore(store, backup, overwrite=overwrite))
 
         done = _asking_first(attempt, args.yes, OCCUPIED)
@@ -125,7 +128,7 @@ def _merge(args: argparse.Namespace) -> int:
             with connect(args) as client:
                 done = client.upload("/v1/merge", file, {"source": args.source})
         else:
-            with _store(args) as store:
+            with _store(args, creating=True) as store:
                 spam_filter = Filter(store)
                 spam_filter.open(record_of(backup).options.model_dump())
                 done = asdict(merge(spam_filter, backup, source=args.source))

@@ -25,7 +25,7 @@ def add_parser(commands: Commands) -> None:
 
 def _list(args: argparse.Namespace) -> int:
     query = {"source": args.source, "token": args.token_name}
-    with connect(args) as client:
+    with connect(args, creating=False) as client:
         page = client.call("GET", "/v1/batches", None, query | {"limit": min(args.limit, 1000)})
         batches = page["batches"]
         while page["next"] and (room := args.limit - len(batches)):
@@ -48,7 +48,7 @@ def _undo(args: argparse.Namespace) -> int:
     path = (
         "/v1/batches/" + quote(args.id, safe="").replace(".", "%2E") if args.id else "/v1/batches"
     )
-    with connect(args) as client:
+    with connect(args, creating=False) as client:
         done = client.call("DELETE", path, None, query | {"dry_run": args.dry_run})
     line = (
         f"{'Would undo' if args.dry_run else 'Undid'} {done['batches']:,} "

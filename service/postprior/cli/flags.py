@@ -27,6 +27,18 @@ def sentence(summary: str) -> str:
     return f"{summary[0].upper()}{summary[1:]}."
 
 
+def share(text: str) -> float:
+    """An argument such as 0.02, 0,02 or 2%."""
+    number = text.strip().replace(",", ".")
+    try:
+        value = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+    except ValueError:
+        value = -1.0
+    if not 0 < value < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no share between 0 and 1, like 0.02 or 2%")
+    return value
+
+
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 

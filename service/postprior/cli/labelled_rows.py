@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from postprior.cli.flags import add_flags
+from postprior.cli.flags import add_flags, share
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.sources import Skip
 from postprior_model.settings import Settings
@@ -69,17 +69,6 @@ def read_rows(
     if not read.rows:
         raise ValueError("the sources hold no labelled message")
     return read
-
-
-def share(text: str) -> float:
-    """A share strictly between 0 and 1, typed as `0.02` or as `2%`."""
-    try:
-        value = float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
-    except ValueError:
-        value = 0.0
-    if not 0 < value < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is no share between 0 and 1, like 0.02 or 2%")
-    return value
 
 
 def at_least(lowest: int) -> Callable[[str], int]:

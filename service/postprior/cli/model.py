@@ -19,7 +19,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def _status(args: argparse.Namespace) -> int:
-    with connect(args) as client:
+    with connect(args, creating=False) as client:
         model, prior = client.call("GET", "/v1/model"), client.call("GET", "/v1/prior")
     fit = model["calibration"]
     fitted = f", fitted {when(fit['fitted_at'])} UTC" if fit["fitted_at"] else ""
@@ -50,7 +50,7 @@ def _set(args: argparse.Namespace) -> int:
 
 
 def _settings(args: argparse.Namespace, method: str, changes: dict[str, Any] | None) -> int:
-    with connect(args) as client:
+    with connect(args, creating=changes is not None) as client:
         settings = client.call(method, "/v1/settings", changes)
     shown = settings | {"stop_words": ",".join(settings["stop_words"])}
     report(args, settings, table([(name, shown[name]) for name in changes or shown]))

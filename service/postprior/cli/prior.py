@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from postprior.cli.flags import Commands, add_actions
+from postprior.cli.flags import Commands, add_actions, share
 from postprior.cli.output import percent, report, table, when
 from postprior.cli.sending import Row, Skips, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
@@ -27,7 +27,7 @@ def add_parser(commands: Commands) -> None:
     add_action(actions, "show", "the prior in force", lambda args: _change(args, "GET"))
     add_action(
         actions, "set", "fix the prior", lambda args: _change(args, "PUT", {"spam": args.share})
-    ).add_argument("share", type=_share, help="such as 0.02 or 2%%")
+    ).add_argument("share", type=share, help="such as 0.02 or 2%%")
     add_action(actions, "reset", "go back to the training share", lambda a: _change(a, "DELETE"))
 
     estimate = add_action(
@@ -46,19 +46,8 @@ def add_parser(commands: Commands) -> None:
     ).add_argument("change", nargs="?", type=int, help="its number in history [the latest]")
 
 
-def _share(text: str) -> float:
-    number = text.strip().replace(",", ".")
-    try:
-        share = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
-    except ValueError:
-        share = -1.0
-    if not 0 < share < 1:
-        raise argparse.ArgumentTypeError("give a share above 0 and below 1, such as 0.02 or 2%")
-    return share
-
-
 def _change(args: argparse.Namespace, method: str, body: object = None, path: str = "") -> int:
-    with connect(args) as client:
+    with connect(args, creating=method != "GET") as client:
         prior = client.call(method, f"/v1/prior{path}", body)
     spam = prior["spam"]
     report(args, prior, [f"prior {spam:.4g} ({percent(spam)} spam), {_SOURCES[prior['source']]}"])
@@ -66,7 +55,7 @@ def _change(args: argparse.Namespace, method: str, body: object = None, path: st
 
 
 def _history(args: argparse.Namespace) -> int:
-    with connect(args) as client:
+    with connect(args, creating=False) as client:
         history = client.call("GET", "/v1/prior/history")
     rows = [
         (
@@ -93,7 +82,7 @@ def _estimate(args: argparse.Namespace) -> int:
         if not sample:
             raise Invalid("found no message to estimate from")
         body = request_body(sample, **fields)
-    with connect(args) as client:
+    with connect(args, creating=False) as client:
         result = client.call("POST", "/v1/prior/estimate", body)
     report(args, result, _estimate_lines(result, args.apply))
     return 1 if skips.count or args.apply > result["applied"] else 0
@@ -139,6 +128,6 @@ def _estimate_lines(result: dict[str, Any], apply: bool) -> Iterator[str]:
     if result["applied"]:
         yield f"Applied; {preview['changed']:,} of these verdicts change."
     elif apply:
-        yield "Not applied: that takes a trained model and at least 20 messages."
+        yield "Not applied: that takes a trained model, 20 messages and an interval of 50 points at most."
     else:
         yield f"With --apply, {preview['changed']:,} of these verdicts would change."

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 from typing import Any
 
-from postprior.cli.flags import Commands, add_flags
+from postprior.cli.flags import Commands, add_flags, share
 from postprior.cli.output import printable, report, table
 from postprior.cli.sending import Skips, in_batches, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
@@ -24,7 +24,7 @@ def add_parser(commands: Commands) -> None:
     )
     add_source_flags(parser, labelled=False)
     parser.add_argument("--explain", action="store_true", help="show the strongest tokens")
-    parser.add_argument("--prior", type=float, metavar="SHARE", help="assume this share of spam")
+    parser.add_argument("--prior", type=share, metavar="SHARE", help="assume this share of spam")
     add_target_flags(parser)
     add_flags(parser, ReadingOptions, "reading mail, with --store")
     parser.set_defaults(run=run)
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     skips, scored = Skips(), 0
     rows = skips.rows(read_sources(args, labelled=False), labelled=False)
     query = {"trial": True, "explain": args.explain, "prior": args.prior}
-    with connect(args) as client:
+    with connect(args, creating=False) as client:
         for batch in in_batches(rows):
             results = client.call("POST", "/v1/score/batch", request_body(batch), query)["results"]
             for row, result in zip(batch, results, strict=True):

@@ -6,8 +6,10 @@ two cannot differ in what they check, do or report.
 
 import argparse
 import os
+import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
@@ -15,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 from postprior.cli.flags import Commands, add_flags, read_flags, sentence, variable_of
 from postprior.errors import Invalid
 from postprior.options import ReadingOptions
+from postprior.store import missing_file
 from postprior.store.options import StoreOptions
 
 if TYPE_CHECKING:
@@ -59,10 +62,14 @@ def uses_service(args: argparse.Namespace) -> bool:
 def connect(
     args: argparse.Namespace,
     *,
+    creating: bool = True,
     importing: bool = False,
     options: Mapping[str, object] | None = None,
 ) -> Iterator["Client"]:
-    """`importing` also folds the store meanwhile; `options` apply if the model is created."""
+    """Without `creating`, a missing file reads as an empty model, and stays missing.
+
+    `importing` also folds the store meanwhile. `options` apply if the model is created.
+    """
     from postprior.cli.client import remote
 
     if uses_service(args):
@@ -74,5 +81,9 @@ def connect(
         from postprior.cli.local import local
 
         store, reading = read_flags(args, StoreOptions), read_flags(args, ReadingOptions)
-        with local(store, reading, options or {}, importing=importing) as client:
-            yield client
+        with ExitStack() as stack:
+            if not creating and (path := missing_file(store)):
+                print(f"postprior: there is no model at {path} yet", file=sys.stderr)
+                scratch = stack.enter_context(tempfile.TemporaryDirectory())
+                store = StoreOptions(store=f"{scratch}/empty.sqlite")
+            yield stack.enter_context(local(store, reading, options or {}, importing=importing))

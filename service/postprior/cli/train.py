@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         raise Invalid("the service's model exists already; give tokenizer options to `serve`")
     skips, totals = Skips(), Counter(dict.fromkeys(_COUNTS, 0))
     rows = skips.rows(read_sources(args, labelled=True), labelled=True)
-    source = args.source or f"train-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    source = args.source or f"train-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     with connect(args, importing=True, options=read_changes(args, TokenizerOptions)) as client:
         with tqdm(desc="learning", unit=" messages", leave=False, disable=None) as progress:

@@ -6,8 +6,8 @@ import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from postprior.cli.flags import Commands, flag_of, read_flags
-from postprior.cli.labelled_rows import add_shared_flags, read_rows, share
+from postprior.cli.flags import Commands, flag_of, read_flags, share
+from postprior.cli.labelled_rows import add_shared_flags, read_rows
 from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions
 

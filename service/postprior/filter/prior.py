@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 MAX_PRIOR_HISTORY = 200
 MAX_SAMPLE = 20_000
 MIN_APPLIED_SAMPLE = 20
+MAX_APPLIED_INTERVAL = 0.5
 STALE_SAMPLE_DAYS = 90
 STALE_CHANGED_SHARE = 0.5
 APPLIED_RANGE = (0.001, 0.999)
@@ -117,7 +118,7 @@ class Prior:
         """Estimate the share of spam in `messages`, or else in recent traffic.
 
         The preview is of `proposed`, or else of the estimate. `apply` sets the estimate in spite
-        of warnings, unless the filter still abstains or the sample is too small to mean anything.
+        of warnings, unless the filter still abstains or the sample says next to nothing.
         """
         histogram = self._recent(window_seconds) if messages is None else self._scored(messages)
         view = self._replica.view
@@ -131,7 +132,8 @@ class Prior:
             proposed=share if proposed is None else proposed,
             share=share,
         )
-        applied = apply and not model.missing and histogram.total >= MIN_APPLIED_SAMPLE
+        narrow = estimate.high - estimate.low <= MAX_APPLIED_INTERVAL
+        applied = apply and narrow and not model.missing and histogram.total >= MIN_APPLIED_SAMPLE
         if applied:
             self._change(share, "estimate", token)
         return Survey(estimate, effects, distribution(histogram, model.calibration), applied)

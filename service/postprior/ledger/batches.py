@@ -49,6 +49,9 @@ class Batch:
         digest = hashlib.sha256(json.dumps([self.kind, self.source]).encode())
         digest.update("".join([label[0] for label, _ in self.messages]).encode())
         digest.update(b"".join(self.identities))
+        for row, (_, message) in enumerate(self.messages):
+            if isinstance(message, Message) and message.signals:
+                digest.update(json.dumps([row, sorted(message.signals.items())]).encode())
         return digest.hexdigest()[:32]
 
 

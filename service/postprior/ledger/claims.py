@@ -77,44 +77,55 @@ def lesson(claims: Claims) -> Label | None:
     return None if label == "forget" else label
 
 
+def _offers(claims: Claims) -> list[Claim]:
+    return [claim for claim in claims if claim.kind == "sample" and claim.label != "forget"]
+
+
 def is_sample(claims: Claims) -> bool:
     """Whether the message is counted, and was ever offered without regard to its score."""
-    for claim in claims:
-        if claim.kind == "sample" and claim.label != "forget":
-            return lesson(claims) is not None
-    return False
+    return lesson(claims) is not None and bool(_offers(claims))
 
 
 def with_claim(claims: Claims, claim: Claim) -> Claims:
-    """Add a claim. Past `MAX_CLAIMS`, drop the one that an undo is least likely to need."""
+    """Add a claim. Past `MAX_CLAIMS`, drop the repeat that an undo is least likely to need."""
     claims = (*claims, claim)
     if len(claims) <= MAX_CLAIMS:
         return claims
-    repeats = defaultdict(list)
+    by_source, by_label = defaultdict(list), defaultdict(list)
     for place, each in enumerate(claims):
-        repeats[each.label, each.kind, each.source].append(place)
-    longest = max(repeats.values(), key=len)
-    if len(longest) > 2:
-        # The first of a run of repeats dates the lesson; the last ones are what gets undone.
-        dropped = sorted(longest, key=lambda place: claims[place].at)[1]
-    else:
-        highest = _RANK[winner(claims).kind]
-        # A lone lower claim is what an undo of all the others falls back on, so it stays.
-        crowd = [p for p, each in enumerate(claims) if _RANK[each.kind] == highest]
-        places = crowd if len(crowd) > len(claims) // 2 else range(len(claims))
-        dropped = min(places, key=lambda place: _strength(claims[place]))
+        by_source[each.label, each.kind, each.source].append(place)
+        by_label[each.label, each.kind].append(place)
+    # With nine pairs of label and kind, one of them always has more than two claims.
+    repeats = max(by_source.values(), key=len)
+    if len(repeats) <= 2:
+        repeats = max(by_label.values(), key=len)
+    # The first of a run dates the lesson and outlasts every undo; the last ones get undone.
+    dropped = sorted(repeats, key=lambda place: claims[place].at)[1]
     return claims[:dropped] + claims[dropped + 1 :]
+
+
+def _mark(identity: bytes, claim: Claim) -> bytes:
+    return _AGE.pack(claim.at, claim.row) + identity
+
+
+def _origin(claims: Claims) -> Claim:
+    """The claim since which the winner's rank has said what the winner says."""
+    origin = best = winner(claims)
+    rank = sorted([each for each in claims if each.kind == best.kind], key=_strength)
+    while rank and rank[-1].label == best.label:
+        origin = rank.pop()
+    return origin
 
 
 def claim_marks(identity: bytes, claims: Claims) -> list[Mark]:
     """Where the message stands among its label's lessons and samples, oldest first.
 
-    A lesson is as old as the first claim of its label, so a repeated import does not renew it.
+    A repeated import renews neither age. A correction renews the lesson, but not the sample.
     """
     if not claims:
         return []
-    label = winner(claims).label
-    mark = _AGE.pack(*min([(c.at, c.row) for c in claims if c.label == label])) + identity
-    if label != "forget" and is_sample(claims):
-        return [(Index(label), mark), (SAMPLE_INDEX[label], mark)]
-    return [(Index(label), mark)]
+    origin = claims[0] if len(claims) == 1 else _origin(claims)
+    marks = [(Index(origin.label), _mark(identity, origin))]
+    if origin.label != "forget" and (offers := _offers(claims)):
+        marks.append((SAMPLE_INDEX[origin.label], _mark(identity, min(offers, key=_strength))))
+    return marks

@@ -77,6 +77,18 @@ CASES = [
     ("DELETE /v1/batches/first?dryrun=true", {}, 422, "dryrun"),
     ("DELETE /v1/batches/second", {}, 404, "no batch"),
     ("POST /v1/restore?overwrite=true", {"content": b"junk"}, 422, "not a Postprior backup"),
+    ("DELETE /v1/batches/first", {"json": {"dry_run": True}}, 422, "body"),
+    ("PUT /v1/prior?dry_run=true", {"json": {"spam": 0.1}}, 422, "dry_run"),
+    ("DELETE /v1/prior?dry_run=true", {}, 422, "dry_run"),
+    ("POST /v1/prior/estimate?apply=true", {}, 422, "apply"),
+    ("PATCH /v1/settings?dry_run=true", {"json": {"alpha": 1}}, 422, "dry_run"),
+    ("POST /v1/feedback?label=spam", {"files": {"mail": b"Subject: x"}}, 415, "--data-binary"),
+    (
+        "POST /v1/batches",
+        {"json": {"id": "first", "messages": [r | {"signals": {"a": 1}} for r in rows(2, 2)]}},
+        409,
+        "other content",
+    ),
     ("GET /v1/score", {}, 405, "/docs"),
     ("GET /v2", {}, 404, "/docs"),
 ]

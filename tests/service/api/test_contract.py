@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import math
+from datetime import datetime, timedelta, timezone
 from email.message import EmailMessage
 
 import pytest
@@ -140,6 +141,14 @@ def test_feedback_by_mail_then_by_its_id(trained):
         assert metric(trained, name, label=label, kind="correction") == 1
 
 
+def test_a_time_in_a_query_may_have_an_unescaped_zone(api):
+    at = datetime.now(timezone(timedelta(hours=2))) - timedelta(hours=1)
+
+    api.post(f"/v1/feedback?label=spam&id=a&at={at.isoformat()}", content=b"x").raise_for_status()
+
+    assert datetime.fromisoformat(api.get("/v1/batches/a").json()["at"]) == at
+
+
 def test_a_report_teaches_its_attachments_and_not_itself(api, new_api):
     inner, report, direct = [EmailMessage(), EmailMessage()], EmailMessage(), new_api()
     report["Subject"] = "Fwd: please look"
@@ -153,6 +162,9 @@ def test_a_report_teaches_its_attachments_and_not_itself(api, new_api):
     path = "/v1/feedback?label=spam&unwrap=true"
     assert api.post(path, content=bytes(report)).json()["learned"] == 2
     assert api.get("/v1/model").json()["checksum"] == direct.get("/v1/model").json()["checksum"]
+    for _ in range(300):
+        report.add_attachment(inner[0])
+    assert api.post(path, content=bytes(report)).status_code == 413
     assert "no message attached" in api.post(path, content=mail("plain")).json()["detail"]
 
 

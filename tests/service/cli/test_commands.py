@@ -193,6 +193,20 @@ def test_errors_are_one_line_that_names_the_fix(run, server, tmp_path, training)
         assert message.count("\n") == 1, message
 
 
+def test_looking_at_a_mistyped_store_says_so_and_creates_nothing(tmp_path, capsys):
+    store = tmp_path / "typo" / "model.sqlite"
+    commands = {"status": 0, "prior show": 0, "batches list": 0, "settings show": 0, "verify": 2}
+
+    for command, status in commands.items():
+        assert main([*command.split(), "--store", str(store)]) == status
+        assert f"no model at {store}" in capsys.readouterr().err
+    assert not store.parent.exists()
+
+
+def test_imports_in_one_second_have_sources_of_their_own(run, training):
+    assert len({run("train", training, "--json")["source"] for _ in range(3)}) == 3
+
+
 def test_batches_are_bounded_in_count_and_size():
     small, large = Row("", b"x"), Row("", bytes(3 << 20))
 

@@ -149,10 +149,11 @@ def test_a_batch_holds_one_to_a_thousand_messages(new_filter, size, error):
         new_filter().teacher.learn(batch_of(rows(size, 0)))
 
 
-def test_a_message_keeps_a_bounded_number_of_claims(new_filter):
+@pytest.mark.parametrize("source", ["nightly", "train-{}"])
+def test_a_message_keeps_a_bounded_number_of_claims(new_filter, source):
     spam_filter = new_filter()
     first = claim(spam_filter, "spam", source="nightly")
-    repeats = [claim(spam_filter, "spam", source="nightly") for _ in range(MAX_CLAIMS + 5)]
+    repeats = [claim(spam_filter, "spam", source=source.format(n)) for n in range(MAX_CLAIMS + 5)]
 
     (row,) = spam_filter.replica.store.read([(Space.CLAIMS, read_text(INVOICE).identity)])[1]
     assert len(unpack_claims(row)) == MAX_CLAIMS

@@ -223,5 +223,6 @@ def test_a_tiny_or_one_sided_sample_cannot_switch_the_filter_off(new_filter):
 
     assert not spam_filter.prior.survey(messages(0, 3, 900), apply=True).applied
     assert not spam_filter.prior.survey(apply=True).applied
+    assert not spam_filter.prior.survey([read_text("never seen")] * 200, apply=True).applied
     assert spam_filter.prior.survey(messages(0, 3000, 900), apply=True).applied
     assert spam_filter.view.model.prior == 0.001

@@ -34,6 +34,13 @@ class Oracle:
     def label(self, number):
         return max(self.claims[number])[2]
 
+    def age(self, number):
+        """The order and day of the first claim in the winning rank's last run of one label."""
+        rank, _, label, _, _ = max(self.claims[number])
+        peers = [claim for claim in self.claims[number] if claim[0] == rank]
+        disputed = max((claim[1] for claim in peers if claim[2] != label), default=0)
+        return min((claim[1], claim[3]) for claim in peers if claim[1] > disputed)
+
     def lessons(self):
         labelled = [{"label": self.label(n), "text": text("ham", n)} for n in self.claims]
         return [row for row in labelled if row["label"] != "forget"]
@@ -44,11 +51,7 @@ class Oracle:
 
     def expire(self, today):
         for label in LABELS:
-            ages = sorted(
-                (*min((c[1], c[3]) for c in claims if c[2] == label), number)
-                for number, claims in self.claims.items()
-                if self.label(number) == label
-            )
+            ages = sorted((*self.age(n), n) for n in self.claims if self.label(n) == label)
             settled = sum(day <= today - 7 for _, day, _ in ages)
             for _, _, number in ages[: max(settled - BOUND, len(ages) - 2 * BOUND, 0)]:
                 del self.claims[number]

@@ -117,6 +117,22 @@ def test_a_repeated_import_does_not_renew_a_lesson(new_filter, clock):
     assert holds(spam_filter, spam[1:])
 
 
+def test_a_correction_renews_a_lesson_but_not_its_sample(new_filter, clock):
+    spam_filter, disputed, others = new_filter(max_messages=3), rows(1, 0), rows(3, 0, start=10)
+    teacher = spam_filter.teacher
+    teacher.learn(batch_of(disputed, kind="automatic"))
+    sampled = teacher.learn(batch_of(as_label(disputed, "ham")))
+    teacher.learn(batch_of(others))
+    clock.advance(days=10)
+    teacher.learn(batch_of(disputed, kind="correction"))
+
+    teacher.expire()
+    spam_filter.tuner.calibrate()
+
+    assert holds(spam_filter, disputed + others)
+    assert spam_filter.view.state.scoring.fit.oldest_sample == pytest.approx(sampled.at, abs=1e-5)
+
+
 def test_a_bound_of_zero_keeps_all(new_filter, clock):
     spam_filter = new_filter(max_messages=0)
     spam_filter.teacher.learn(batch_of(rows(5, 5)))

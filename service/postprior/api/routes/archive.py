@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from postprior.api.dependencies import AnyService, CallDep, Input, LoadedService
+from postprior.api.dependencies import NO_BODY, AnyService, CallDep, Input, LoadedService
 from postprior.api.exchange import Rule, Rules
 from postprior.api.routes.learning import Source
 from postprior.archive.backup import back_up
@@ -99,7 +99,7 @@ async def merge_backup(
     )
 
 
-@router.post("/verify")
+@router.post("/verify", dependencies=[NO_BODY])
 async def verify_tables(service: AnyService, query: Annotated[VerifyQuery, Query()]) -> Verified:
     """Count the ledger again, and compare the stored tables with it."""
     spam_filter, replica = service.filter, service.filter.replica

@@ -1,19 +1,20 @@
 """Batches and feedback, their history, and undo."""
 
+import re
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Path, Query
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, field_validator
 
 from postprior.api.bodies import parse_json
-from postprior.api.dependencies import CallDep, Input, LoadedService
+from postprior.api.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
 from postprior.api.exchange import Call, Rule, Rules
 from postprior.api.messages import MessageId, TaughtIn
 from postprior.api.openapi import takes
-from postprior.errors import Invalid
+from postprior.errors import Invalid, TooLarge
 from postprior.filter import Filter
 from postprior.ledger.batches import (
     MAX_BATCH_MESSAGES,
@@ -92,6 +93,14 @@ class FeedbackQuery(_Origin):
         default=None, description="In place of a body, for a message that has been learned."
     )
 
+    @field_validator("at", mode="before")
+    @classmethod
+    def _with_plus(cls, at: object) -> object:
+        # In a query, the unescaped + of a time zone arrives as a space.
+        return (
+            re.sub(r"(?<=\d:\d\d:\d\d)(\.\d+)? (?=\d\d)", r"\1+", at) if isinstance(at, str) else at
+        )
+
 
 class Receipt(BaseModel):
     """`learned`, `relabelled`, `unchanged` and `overruled` add up to the number of messages."""
@@ -158,8 +167,8 @@ class UndoOut(BaseModel):
         return cls(dry_run=dry_run, version=spam_filter.view.progress.version, **asdict(undone))
 
 
-@router.post("/batches", openapi_extra=takes(BatchIn))
-async def learn(service: LoadedService, call: CallDep, _: Annotated[Input, Query()]) -> Receipt:
+@router.post("/batches", openapi_extra=takes(BatchIn), dependencies=[NO_QUERY])
+async def learn(service: LoadedService, call: CallDep) -> Receipt:
     """Learn labelled messages: all of them or none."""
     spam_filter = service.filter
 
@@ -199,7 +208,12 @@ def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Mes
         raise Invalid("the body and the query give different labels", "label")
     if not query.unwrap:
         return [given.read_or_identity(spam_filter) if given else spam_filter.read(call.body)]
-    if inner := unwrap_report((given.raw_bytes("") or b"") if given else call.body):
+    report = (given.raw_bytes("") or b"") if given else call.body
+    try:
+        inner = unwrap_report(report)
+    except ValueError as error:
+        raise TooLarge(str(error)) from None
+    if inner:
         return [spam_filter.read(raw) for raw in inner]
     raise Invalid("the report has no message attached; forward as an attachment", "unwrap")
 
@@ -217,7 +231,7 @@ async def list_batches(
     return HistoryOut(batches=[BatchOut.of(record) for record in page], next=cursor)
 
 
-@router.delete("/batches")
+@router.delete("/batches", dependencies=[NO_BODY])
 async def undo_batches(service: LoadedService, query: Annotated[UndoAllQuery, Query()]) -> UndoOut:
     """Undo every batch from one source, one token, or both."""
     job = partial(service.filter.teacher.undo_all, **query.model_dump())
@@ -230,7 +244,7 @@ async def get_batch(service: LoadedService, id: Annotated[BatchId, Path()]) -> B
     return BatchOut.of(await service.workers.admin.run(partial(service.filter.teacher.batch, id)))
 
 
-@router.delete("/batches/{id:path}")
+@router.delete("/batches/{id:path}", dependencies=[NO_BODY])
 async def undo_batch(
     service: LoadedService, id: Annotated[BatchId, Path()], query: Annotated[UndoQuery, Query()]
 ) -> UndoOut:

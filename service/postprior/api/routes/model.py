@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, RootModel
 
 from postprior.api.bodies import parse_json
-from postprior.api.dependencies import CallDep, LoadedService
+from postprior.api.dependencies import NO_BODY, NO_QUERY, CallDep, LoadedService
 from postprior.api.exchange import Rule, Rules
 from postprior.api.openapi import takes
 from postprior.filter import Filter
@@ -99,7 +99,7 @@ async def get_model(service: LoadedService) -> ModelOut:
     )
 
 
-@router.post("/calibration")
+@router.post("/calibration", dependencies=[NO_QUERY, NO_BODY])
 async def calibrate(service: LoadedService) -> CalibrationOut:
     """Refit the calibration, and return when it is in force. It also refits by itself."""
     await service.workers.admin.run(service.filter.tuner.calibrate)
@@ -112,7 +112,7 @@ async def get_settings(service: LoadedService) -> ModelSettings:
     return service.filter.view.settings
 
 
-@router.patch("/settings", openapi_extra=takes(SettingsIn))
+@router.patch("/settings", openapi_extra=takes(SettingsIn), dependencies=[NO_QUERY])
 async def change_settings(service: LoadedService, call: CallDep) -> ModelSettings:
     """Change settings on every replica, without retraining. The calibration follows."""
     changes = parse_json(call.body, SettingsIn).root

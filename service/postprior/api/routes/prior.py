@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from postprior.api.bodies import parse_json
-from postprior.api.dependencies import CallDep, Input, LoadedService
+from postprior.api.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
 from postprior.api.exchange import Rule, Rules
 from postprior.api.messages import MessageIn
 from postprior.api.openapi import takes
@@ -20,7 +20,7 @@ from postprior.service import Service
 from postprior.state import MAX_WINDOW_SECONDS, PriorSource
 from postprior_model.prevalence import Bar, Preview
 
-router = APIRouter(prefix="/v1/prior", tags=["Prior"])
+router = APIRouter(prefix="/v1/prior", tags=["Prior"], dependencies=[NO_QUERY])
 
 
 def rules(_: Service) -> Rules:
@@ -114,7 +114,7 @@ async def set_prior(service: LoadedService, call: CallDep) -> PriorOut:
     return PriorOut.of(service.filter)
 
 
-@router.delete("")
+@router.delete("", dependencies=[NO_BODY])
 async def reset_prior(service: LoadedService, call: CallDep) -> PriorOut:
     """Go back to the share of spam among the learned messages."""
     await service.workers.admin.run(partial(service.filter.prior.reset, call.token))
