@@ -128,6 +128,6 @@ def _estimate_lines(result: dict[str, Any], apply: bool) -> Iterator[str]:
     if result["applied"]:
         yield f"Applied; {preview['changed']:,} of these verdicts change."
     elif apply:
-        yield "Not applied: that takes a trained model, 20 messages and an interval of 50 points at most."
+        yield "Not applied: that takes a trained model, 20 messages, and a narrower interval."
     else:
         yield f"With --apply, {preview['changed']:,} of these verdicts would change."

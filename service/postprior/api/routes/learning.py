@@ -34,6 +34,7 @@ from postprior_model.message import Message
 
 router = APIRouter(prefix="/v1", tags=["Learn"])
 
+_BEFORE_ZONE = re.compile(r"(:\d\d(?:\.\d+)?) (?=\d\d)")
 _PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
 BatchId = Annotated[
     str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH, pattern=_PRINTABLE)
@@ -97,9 +98,7 @@ class FeedbackQuery(_Origin):
     @classmethod
     def _with_plus(cls, at: object) -> object:
         # In a query, the unescaped + of a time zone arrives as a space.
-        return (
-            re.sub(r"(?<=\d:\d\d:\d\d)(\.\d+)? (?=\d\d)", r"\1+", at) if isinstance(at, str) else at
-        )
+        return _BEFORE_ZONE.sub(r"\1+", at) if isinstance(at, str) else at
 
 
 class Receipt(BaseModel):
