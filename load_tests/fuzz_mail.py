@@ -36,7 +36,11 @@ def check(raw: bytes) -> None:
     "".join(texts + [value for _, value in message.headers]).encode()  # no lone surrogates
     if read_mail(raw.replace(b"\n", b"\r\n"), authserv_id="mx") != message:
         raise AssertionError("line ends changed the message")
-    unwrap_report(raw)
+    try:
+        unwrap_report(raw)
+    except ValueError as error:
+        if not str(error).startswith("the report "):
+            raise
     text = raw[:200].decode("utf-8", "surrogateescape")
     read_text(text, text, text)
 

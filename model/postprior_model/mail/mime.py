@@ -50,9 +50,10 @@ class Part:
 class Splitter:
     """Collects the texts, the attached messages and the structure facts of one mail."""
 
-    __slots__ = ("_bytes_left", "_parts_left", "facts", "forwarded", "messages", "texts")
+    __slots__ = ("_bytes_left", "_opens", "_parts_left", "facts", "forwarded", "messages", "texts")
 
-    def __init__(self) -> None:
+    def __init__(self, opens_messages: bool = True) -> None:
+        self._opens = opens_messages
         self.texts: list[Part] = []
         self.messages: list[Part] = []
         """The outermost attached messages."""
@@ -94,6 +95,8 @@ class Splitter:
         elif media_type.startswith("multipart/"):
             if self._may_enter(part, depth):
                 self._add_multipart(part, depth + 1)
+        elif media_type in _MESSAGE_TYPES and not self._opens:
+            self.messages.append(part)
         elif media_type in _MESSAGE_TYPES and self._may_enter(part, depth):
             self._add_message(part, depth + 1)
 

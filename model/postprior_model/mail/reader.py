@@ -4,7 +4,7 @@ from postprior_model.mail.authentication import read_signals
 from postprior_model.mail.blobs import without_blobs
 from postprior_model.mail.body import join_texts, read_body
 from postprior_model.mail.identity import mail_identity, text_identity
-from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_SOURCE_BYTES
+from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_PARTS, MAX_SOURCE_BYTES
 from postprior_model.mail.lines import normalise_lines, trimmed
 from postprior_model.mail.mime import Splitter
 from postprior_model.mail.subject import clean_subject
@@ -62,9 +62,17 @@ def unwrap_report(raw: bytes) -> list[bytes]:
     """The messages that `raw` carries as attachments or as an ARF report (RFC 5965), in order.
 
     Each has the identity of its original. A message within one of them stays inside it.
+    Raises `ValueError` for a report past the reading limits, rather than give only some.
     """
     raw = normalise_lines(bytes(raw))
-    report = Splitter()
+    report = Splitter(opens_messages=False)
     report.add_mail(raw, 0, len(raw))
+    if "limit:parts" in report.facts:
+        raise ValueError(
+            f"the report holds too many parts (the limit is {MAX_PARTS});"
+            " send fewer messages at a time"
+        )
+    if "limit:depth" in report.facts:
+        raise ValueError("the report is nested too deeply; attach the messages directly")
     messages = (part.decoded(len(raw)) for part in report.messages)
     return [message for message in messages if message and not message.isspace()]

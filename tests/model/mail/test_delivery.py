@@ -158,6 +158,23 @@ def test_a_report_gives_each_attached_message_whole(line_end):
     assert list(map(read_mail, inner)) == list(map(read_mail, [MAIL, other, forward]))
 
 
+def test_a_report_is_unwrapped_whole_or_refused():
+    def carrying(count, mail=MAIL):
+        return report(b"multipart/mixed", *[ATTACHED + mail] * count)
+
+    deep = b"".join(
+        b"Content-Type: multipart/mixed; boundary=x%d\n\n--x%d\n" % (n, n) for n in range(40)
+    )
+
+    assert unwrap_report(carrying(256)) == [MAIL] * 256
+    # The parts within an attached message are not the report's.
+    assert unwrap_report(carrying(2, carrying(300))) == [carrying(300)] * 2
+    with pytest.raises(ValueError, match=r"too many parts.*fewer messages at a time"):
+        unwrap_report(carrying(257))
+    with pytest.raises(ValueError, match="nested too deeply"):
+        unwrap_report(deep + ATTACHED + MAIL)
+
+
 def test_an_abuse_report_gives_the_reported_message():
     feedback = b"Content-Type: message/feedback-report\n\nFeedback-Type: abuse\n"
     arf = b"multipart/report; report-type=feedback-report"
