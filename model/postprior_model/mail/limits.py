@@ -19,6 +19,8 @@ MAX_LINK_BYTES = 2048
 MAX_ALT_BYTES = 256
 MAX_OPEN_ELEMENTS = 4096
 MAX_SELECTORS = 4096
+MAX_CHAIN_LINKS = 62  # of all hiding selectors that name ancestors; each is a bit of one number
+MAX_CHAINS_APPLIED = 4  # to one element
 
 
 def fair_share(sizes: Sequence[int], budget: int) -> int:

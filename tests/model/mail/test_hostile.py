@@ -55,6 +55,14 @@ HOSTILE = {
         ),
         "limit:styles",
     ),
+    "a long selector": (
+        lambda: HTML + b"<style>" + b"a>" * 500_000 + b"a{opacity:0}</style>pills",
+        "limit:styles",
+    ),
+    "chains that match everywhere": (
+        lambda: HTML + b"<style>%b</style>" % (b"* *{top:-999px}" * 31) + b"<p>pills" * 50_000,
+        None,
+    ),
     "a long comment": (lambda: HTML + b"<!--" + b" >" * 1_000_000 + b"-->pills", None),
     "unclosed comments": (lambda: HTML + b"<!--a>" * 300_000 + b"pills", None),
     "blank lines": (lambda: b"Subject: a\n\n" + b" \r" * 1_000_000 + b"pills", None),

@@ -1,6 +1,8 @@
 """HTML is read as a mail client shows it."""
 
+import colorsys
 import html
+import random
 from html.entities import html5
 
 import pytest
@@ -31,6 +33,18 @@ HIDING_STYLES = [
     "max-height:0;overflow:hidden",
     "position:absolute;left:-9999px;top:0",
     "text-indent:-100em",
+    "position:relative;top:-999px",
+    "color:hsl(0,0%,100%)",
+    "color:HSLA(120deg 50% 50% / 0)",
+    "color:hsl(240,100%,25%);background:navy",
+    "transform:scale(0)",
+    "transform:rotate(5deg) scale(1, 0)",
+    "transform:translateX(-9999px)",
+    "position:absolute;clip:rect(0,0,0,0)",
+    "position:fixed;clip:rect(1px 1px 1px 1px)",
+    "position:absolute;clip:rect(auto, 0, auto, auto)",
+    "clip-path:inset(50%)",
+    "clip-path:circle(0)",
 ]
 
 
@@ -38,7 +52,20 @@ HIDING_STYLES = [
     "markup",
     [f'<div style="{style}">no <b>no</b></div>' for style in HIDING_STYLES]
     + [f"<style>.x{{{s}}}</style><p class='a x'>no</p>" for s in HIDING_STYLES if "&" not in s]
+    + [f"<style>body .x{{{s}}}</style><p class=x>no</p>" for s in HIDING_STYLES if "&" not in s]
     + [
+        "<style>html>body>.x{display:none}</style><html><body><p class=x>no</p>",
+        "<style>.a > p i{display:none}</style><div class=a><p><b><i>no</i></b></p></div>",
+        "<style>table>tbody>tr>.x{display:none}</style><table><td class=x>no</table>",
+        "<div id=a><i>no</i></div><style>b u, #a /* */ * {display:none}</style>",
+        "<style media=screen>.x{display:none}</style><i class=x>no</i>",
+        "<iframe src=x></div><p>no</iframe>",
+        "<noframes>no</noframes>",
+        "<noembed>no</noembed>",
+        "<datalist><option>no</datalist>",
+        "<dialog>no</dialog>",
+        "<svg><desc><p>no</p></desc></svg>",
+        "<svg><metadata><rdf>no</rdf></metadata></svg>",
         "<p hidden>no</p>",
         "<template>no</template>",
         "<font color=white>no</font>",
@@ -86,6 +113,27 @@ def test_hidden_text_is_a_fact_and_no_words(markup):
         '<p style="" style="display:none">news',
         '<p style="height:0">news',
         '<p style="font-size:80%;opacity:.5;color:#ccc">news',
+        "<style>.x td{display:none}</style><p class=x></p><table><tr><td>news",
+        "<style>.x td{display:none}</style><table><tr><td class=x>news",
+        "<style>.x>td, table>tr{display:none}</style><table class=x><tr><td>news",
+        "<style>.x p{display:none}</style><table class=x><p>news",
+        "<style>.x+p, .x ~ p, .x:hover p, .x.y p, >p, p>{display:none}</style><div class=x><p>news",
+        "<style>html>p, body body{display:none}</style><html><p><body>news",
+        "<style>@media (max-width:600px){body .x{display:none}}</style><p class=x>news",
+        "<style>body p{display:none} @media (min-width:1px){body p{display:block}}</style><p>news",
+        "<style media=print>.x, body .x{display:none}</style><p class=x>news",
+        "<style>.x p{color:#fff} .x{background:#036}</style><div class=x><p>news",
+        "<dialog open>news</dialog>",
+        "<dialog style=display:block>news</dialog>",
+        "<iframe src=x> </iframe>news",
+        "<desc>news</desc>",
+        "<svg><metadata/><text>news</text></svg>",
+        "<svg><metadata><p>news",
+        '<p style="color:hsl(0,100%,50%);transform:scale(-1,.5) translate(0,0) rotate(0)">news',
+        '<span style="transform:scale(0)">news</span>',
+        '<p style="position:relative;clip:rect(0,0,0,0)">news',
+        '<p style="position:absolute;clip:rect(0,auto,20px,0)">news',
+        '<p style="clip-path:inset(50% 0 0 0)"><b style="clip-path:circle(90% at 0 0)">news',
         "<p hidden><p>news",
         "<ul><li hidden><li>news",
         "<table><tr><td hidden><td>news",
@@ -114,13 +162,66 @@ def test_text_that_shows_is_kept(markup):
         ("pi<span style=font-size:0>x</span>lls", "pills"),
         ("<div style=display:inline>pi</div>lls", "pills"),
         ("buy<font color=white>x</font>pills", "buy pills"),
-        ("a<br>b<p>c</p>d&nbsp;e", "a b c d e"),
+        ("a<input type=image alt=b><meta alt=no>", "a b"),
+        ("a<br alt=no>b<p>c</p>d&nbsp;e", "a b c d e"),
         ("1 < 2 <3 AT&T", "1 < 2 <3 AT&T"),
         ("a<img alt='b &amp; c'>d<img alt=no width=1 height=1>", "a b & c d"),
     ],
 )
 def test_words_part_where_a_reader_sees_them_part(markup, expected):
     assert read(markup).body.split() == expected.split()
+
+
+def matches(chain, path):
+    """Whether the selector, as (combinator, name) pairs, names the last element of `path`."""
+    *before, (combinator, name) = chain
+    if not path or name not in path[-1]:
+        return False
+    ends = [len(path) - 1] if combinator == ">" else range(len(path))
+    return not before or any(matches(before, path[:end]) for end in ends)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_chain_hides_just_what_a_search_of_the_ancestors_finds(seed):
+    choose = random.Random(seed).choice
+    names = ["div", "span", ".a", ".b", "div.a", "*"]
+    for _ in range(40):
+        chains = [[(choose(" >"), choose(names)) for _ in range(choose([2, 3, 4]))] for _ in "abc"]
+        chains = [[(" ", choose([*names[:-1], "body"])), *chain[1:]] for chain in chains]
+        selectors = ",".join("".join(map("".join, chain)) for chain in chains)
+        markup, path, shown = f"<style>{selectors}{{display:none}}</style>", [("body",)], []
+        for number in range(30):
+            if len(path) > 1 and choose([True, False]):
+                markup += f"</{path.pop()[0]}>"
+                continue
+            tag, name = choose(["div", "span"]), choose("abc")
+            path.append((tag, f".{name}", f"{tag}.{name}", "*"))
+            markup += f"<{tag} class={name}> w{number} "
+            if not any(matches(c, path[: n + 1]) for c in chains for n in range(len(path))):
+                shown.append(f"w{number}")
+
+        assert read(markup).body.split() == shown, markup
+
+
+@pytest.mark.parametrize(("rules", "words"), [(31, []), (32, ["word"])])
+def test_chains_past_their_limit_hide_nothing_and_are_a_fact(rules, words):
+    harmless = "".join(f".c{n} a{{color:red}}" for n in range(100))
+    hiding = "".join(f"body .c{n}{{display:none}}" for n in range(rules))
+    message = read(f"<p class=c{rules - 1}>word</p><style>{harmless}{hiding}</style>")
+
+    assert message.body.split() == words
+    assert ("limit:styles" in message.structure) == bool(words)
+
+
+@pytest.mark.parametrize("hue", range(-45, 400, 35))
+def test_hsl_is_the_colour_that_the_standard_library_finds(hue):
+    rgb = ",".join(str(round(255 * part)) for part in colorsys.hls_to_rgb(hue / 360, 0.4, 0.8))
+
+    assert not read(f"<p style='color:hsl({hue},80%,40%);background:rgb({rgb})'>no").body.strip()
+
+
+def test_a_frame_keeps_its_link():
+    assert read("<iframe src=https://a.example>no</iframe>").links == ("https://a.example",)
 
 
 def test_references_are_read_as_the_standard_library_reads_them():

@@ -4,10 +4,10 @@ from postprior_model.kernels import inlined_step, step
 from postprior_model.mail.compiled import View, find
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.css_values import UNKNOWN, read_colour, read_length
-from postprior_model.mail.html.elements import BODY, FONT, IMG, IN_TABLE, TABLE, A
+from postprior_model.mail.html.elements import BODY, DIALOG, FONT, IMG, IN_TABLE, STYLE, TABLE, A
 from postprior_model.mail.html.entities import resolve_attribute
 from postprior_model.mail.html.style import ATTRIBUTE_RANK, declare
-from postprior_model.mail.html.style_sheet import ANY, apply_rule, selector_key
+from postprior_model.mail.html.style_sheet import ANY, USUAL_MEDIA, apply_rule, selector_key
 from postprior_model.mail.scanning import (
     APOSTROPHE,
     DOT,
@@ -29,7 +29,7 @@ from postprior_model.mail.scanning import (
 )
 
 _STYLE, _CLASS, _ID, _HIDDEN, _LINK, _ALT, _COLOR, _TEXT = range(1, 9)
-_BGCOLOR, _BACKGROUND, _SIZE, _WIDTH, _HEIGHT = range(9, 14)
+_BGCOLOR, _BACKGROUND, _SIZE, _WIDTH, _HEIGHT, _OPEN, _MEDIA = range(9, 16)
 _ATTRIBUTES = name_table(
     {
         "style": _STYLE,
@@ -45,8 +45,12 @@ _ATTRIBUTES = name_table(
         "size": _SIZE,
         "width": _WIDTH,
         "height": _HEIGHT,
+        "open": _OPEN,
+        "media": _MEDIA,
     }
 )
+IS_CONDITIONAL = 0
+"""The place in the style of a `<style>` element that is set if it is for some media only."""
 _LINK_ATTRIBUTE_BY_TAG = name_table(
     {
         "a area base": key_of("href"),
@@ -70,6 +74,8 @@ def read_attributes(
     while True:
         key, start, end, at = next_attribute(html, at)
         if key < 0:
+            if tag == DIALOG and not seen >> _OPEN & 1:
+                declare(style, css.DISPLAY, css.HIDES, ATTRIBUTE_RANK)
             return at, link, alt
         attribute = look_up(_ATTRIBUTES, key)
         if attribute == _LINK and key != look_up(_LINK_ATTRIBUTE_BY_TAG, tag_key):
@@ -148,6 +154,8 @@ def _declare_looks(html: View, start: int, end: int, tag: int, attribute: int, s
         declare(style, css.DISPLAY, css.HIDES, ATTRIBUTE_RANK)
     elif start == end:
         return
+    elif attribute == _MEDIA and tag == STYLE:
+        style[IS_CONDITIONAL] = not look_up(USUAL_MEDIA, key_at(html, start, end))
     elif (attribute == _COLOR and tag == FONT) or (attribute == _TEXT and tag == BODY):
         declare(style, css.COLOUR, read_colour(html, start, end), ATTRIBUTE_RANK)
     elif attribute == _BGCOLOR and has_background:

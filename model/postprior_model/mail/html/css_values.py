@@ -41,7 +41,7 @@ _COLOURS = name_table(
     {name: RGB | rgb for name, rgb in _NAMED_RGB.items()}
     | {"transparent": TRANSPARENT, "inherit unset none": INHERIT}
 )
-_RGB_FUNCTION = phrase("rgb")
+_RGB_FUNCTION, _HSL_FUNCTION = phrase("rgb"), phrase("hsl")
 _MIN_CONTRAST = 40  # summed over the three channels
 
 # Tenths of a pixel in a unit; relative units are taken at the usual size of text.
@@ -90,8 +90,9 @@ def read_length(css: View, start: int, end: int) -> tuple[float, bool]:
 
 @step
 def read_colour(css: View, start: int, end: int) -> int:
-    if starts_with(css, start, end, _RGB_FUNCTION):
-        return _rgb_function(css, find(css, OPEN_PAREN, start, end), end)
+    is_hsl = starts_with(css, start, end, _HSL_FUNCTION)
+    if is_hsl or starts_with(css, start, end, _RGB_FUNCTION):
+        return _colour_function(css, find(css, OPEN_PAREN, start, end), end, is_hsl)
     first = start + (peek(css, start, end) == HASH)
     digits, value = end - first, 0
     if digits == 6 or (first > start and digits in (3, 4, 8)):
@@ -108,19 +109,38 @@ def read_colour(css: View, start: int, end: int) -> int:
 
 
 @step
-def _rgb_function(css: View, at: int, end: int) -> int:
+def _colour_function(css: View, at: int, end: int, is_hsl: bool) -> int:
     rgb, opacity, count = 0, 1.0, 0
+    hue = saturation = 0.0
     while at < end and css[at] != CLOSE_PAREN and count <= 4:
         number, after = read_number(css, at, end)
         if after > at:
             is_percent = peek(css, after, end) == PERCENT
-            if count < 3:
-                rgb = rgb << 8 | int(min(max(number * 2.55 if is_percent else number, 0.0), 255.0))
-            else:
+            if count >= 3:
                 opacity = number / 100 if is_percent else number
+            elif not is_hsl:
+                rgb = rgb << 8 | int(min(max(number * 2.55 if is_percent else number, 0.0), 255.0))
+            elif count == 0:
+                hue = number
+            elif count == 1:
+                saturation = min(max(number / 100, 0.0), 1.0)
+            else:
+                rgb = _from_hsl(hue, saturation, min(max(number / 100, 0.0), 1.0))
             count += 1
         at = max(after, at + 1)
     return _with_opacity(rgb, opacity) if count in (3, 4) and at == end - 1 else UNKNOWN
+
+
+@step
+def _from_hsl(degrees: float, saturation: float, lightness: float) -> int:
+    rgb, swing = 0, saturation * min(lightness, 1 - lightness)
+    for primary in (0, 120, 240):
+        # A channel is full within 60 degrees of its own hue, and empty from 120 on.
+        distance = abs((int(degrees) - primary + 180) % 360 - 180)
+        rgb = rgb << 8 | int(
+            255 * (lightness + swing * min(max(90 - distance, -30), 30) / 30) + 0.5
+        )
+    return rgb
 
 
 @step

@@ -26,6 +26,10 @@ TABLE, P, ITEM, LIST, HEADING, OPTION = (BREAKS | number for number in range(1, 
 SECTION, ROW, CELL = (BREAKS | IN_TABLE | number for number in range(7, 10))
 A, FONT, BODY, ROOT, TEMPLATE = range(10, 15)
 IMG, STYLE = VOID | 15, RAW_TEXT | 16
+# What a frame holds is for clients that have no frames.
+FRAME, DIALOG = VOID | RAW_TEXT | 50, BREAKS | 51
+SVG, DESCRIPTION, METADATA = range(52, 55)
+_UNKNOWN_TAGS = 128
 _BY_NAME = name_table(
     {
         "table": TABLE,
@@ -41,7 +45,12 @@ _BY_NAME = name_table(
         "font": FONT,
         "body": BODY,
         "html": ROOT,
-        "template": TEMPLATE,
+        "template datalist": TEMPLATE,
+        "iframe noframes noembed": FRAME,
+        "dialog": DIALOG,
+        "svg": SVG,
+        "desc": DESCRIPTION,
+        "metadata": METADATA,
         "img image": IMG,
         "style": STYLE,
         "script title": RAW_TEXT | 17,
@@ -53,8 +62,9 @@ _BY_NAME = name_table(
 )
 
 # The columns of the stack. A row goes by the index of its first column; row 0 is the page itself.
-_ROW = 8
-_TAG, _OUTER, _GONE, _INVISIBLE, _FONT_SIZE, _COLOUR, _BACKGROUND, _BREAKS = range(_ROW)
+_ROW = 10
+_TAG, _OUTER, _GONE, _INVISIBLE, _FONT_SIZE, _COLOUR, _BACKGROUND, _BREAKS = range(8)
+REACHED, REACHED_ABOVE = 8, 9  # for the selectors that name ancestors
 # What becomes of text: it is read, leaves a blank of its size, or takes no room.
 SEEN, BLANK, ABSENT = range(3)
 
@@ -77,7 +87,22 @@ def is_within_content(stack: View, depth: int) -> bool:
 
 @step
 def tag_of(key: int) -> int:
-    return look_up(_BY_NAME, key) or 128 + key % 127
+    return look_up(_BY_NAME, key) or _UNKNOWN_TAGS + key % 127
+
+
+@step
+def tag_at(stack: View, row: int) -> int:
+    return stack[row + _TAG]
+
+
+@step
+def next_row(depth: int) -> int:
+    return depth + _ROW
+
+
+@step
+def reach_nothing(stack: View, row: int) -> None:
+    stack[row + REACHED] = stack[row + REACHED_ABOVE] = 0
 
 
 @step
@@ -94,6 +119,10 @@ def close_implied(stack: View, innermost: View, depth: int, tag: int) -> int:
         section = innermost[SECTION & _TAG_MASK] if tag != SECTION else 0
         row = innermost[ROW & _TAG_MASK] if tag == CELL else 0
         return _pop_to(stack, innermost, depth, max(table, section, row))
+    if innermost[METADATA] > innermost[SVG] > innermost[DESCRIPTION]:
+        # The tags of HTML end a drawing, except within its description.
+        is_html = tag & _TAG_MASK < _UNKNOWN_TAGS and tag not in (A, SVG, DESCRIPTION, METADATA)
+        depth = close(stack, innermost, depth, SVG) if is_html else depth
     if tag in (A, OPTION) or (tag == HEADING and stack[depth + _TAG] == HEADING):
         depth = close(stack, innermost, depth, tag)
     if tag == ITEM and innermost[ITEM & _TAG_MASK] > innermost[LIST & _TAG_MASK]:
@@ -138,16 +167,18 @@ def holder(stack: View, innermost: View, depth: int) -> int:
 
 
 @step
-def open_element(stack: View, innermost: View, depth: int, tag: int, style: View) -> int:
+def open_element(
+    stack: View, innermost: View, depth: int, parent: int, tag: int, style: View
+) -> int:
     """Push an element with its declared `style`, and give its row."""
-    parent = depth if tag & IN_TABLE else holder(stack, innermost, depth)
     row = depth + _ROW
     stack[row + _TAG], stack[row + _OUTER] = tag, innermost[tag & _TAG_MASK]
     innermost[tag & _TAG_MASK] = row
 
     display = value_of(style, css.DISPLAY)
     is_box = display == css.BLOCK or (tag & BREAKS != 0 and display != css.INLINE)
-    stack[row + _GONE] = stack[parent + _GONE] or _is_removed(tag, style, is_box)
+    is_note = tag in (DESCRIPTION, METADATA) and innermost[SVG] > 0
+    stack[row + _GONE] = stack[parent + _GONE] or is_note or _is_removed(tag, style, is_box)
     stack[row + _BREAKS] = is_box and not stack[row + _GONE]
 
     visibility = value_of(style, css.VISIBILITY)
@@ -165,7 +196,7 @@ def open_element(stack: View, innermost: View, depth: int, tag: int, style: View
         background = UNKNOWN
     elif background in (0, INHERIT, TRANSPARENT):
         # An element that is moved may lie on top of anything.
-        is_moved = value_of(style, css.POSITION) == HIDES
+        is_moved = value_of(style, css.POSITION) in (HIDES, css.SHIFTED)
         background = UNKNOWN if is_moved else stack[parent + _BACKGROUND]
     stack[row + _BACKGROUND] = background
     return row
@@ -176,8 +207,14 @@ def _is_removed(tag: int, style: View, is_box: bool) -> bool:
     """Whether the element is out of sight with all that it holds, whatever they declare."""
     if tag == TEMPLATE or _hides(style, css.DISPLAY) or _hides(style, css.OPACITY):
         return True
-    if _hides(style, css.POSITION) and (_hides(style, css.LEFT) or _hides(style, css.TOP)):
+    is_placed = _hides(style, css.POSITION)
+    is_moved = is_placed or value_of(style, css.POSITION) == css.SHIFTED
+    if is_moved and (_hides(style, css.LEFT) or _hides(style, css.TOP)):
         return True
+    if _hides(style, css.CLIP_PATH) or (is_placed and _hides(style, css.CLIP)):
+        return True
+    if _hides(style, css.TRANSFORM) and (is_box or is_placed or tag == IMG):
+        return True  # a stretch of a line cannot be transformed
     if not is_box or tag == TABLE or tag & IN_TABLE:
         return False  # lines and tables grow to fit their text
     is_clipped = _hides(style, css.OVERFLOW) and has_no_area(style)

@@ -4,12 +4,18 @@ from postprior_model.kernels import kernel, step
 from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, scratch, view
 from postprior_model.mail.html import elements
 from postprior_model.mail.html import style as css
-from postprior_model.mail.html.attributes import Span, next_attribute, read_attributes
+from postprior_model.mail.html.ancestry import apply_chains
+from postprior_model.mail.html.attributes import (
+    IS_CONDITIONAL,
+    Span,
+    next_attribute,
+    read_attributes,
+)
 from postprior_model.mail.html.css_values import UNKNOWN
 from postprior_model.mail.html.elements import TAGS
 from postprior_model.mail.html.entities import read_reference, write_utf8
 from postprior_model.mail.html.style import STYLE_SIZE
-from postprior_model.mail.html.style_sheet import clear, new_sheet, read_sheet
+from postprior_model.mail.html.style_sheet import clear, has_chains, new_sheet, read_sheet
 from postprior_model.mail.limits import MAX_ALT_BYTES, MAX_LINK_BYTES, MAX_SELECTORS
 from postprior_model.mail.scanning import (
     AMPERSAND,
@@ -30,8 +36,10 @@ from postprior_model.mail.scanning import (
     extend_key,
     is_letter,
     is_space,
+    key_of,
     peek,
     phrase,
+    skip_space,
     starts_with,
 )
 
@@ -40,6 +48,7 @@ _FACTS = {_HIDDEN_TEXT: "html:hidden", _TOO_DEEP: "limit:elements", _TOO_MANY_RU
 _ANY_FACT = sum(_FACTS)
 _COMMENT, _DOCTYPE_TAG = phrase("<!--"), phrase("<!doctype")
 _DATA_LINK, _PART_LINK = phrase("data:"), phrase("cid:")
+_INPUT = key_of("input")  # a button may be an image
 
 
 def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
@@ -58,7 +67,7 @@ def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
         text_size, targets_size, flags = scan(0)
     if flags & _LATE_SHEET:
         # A style sheet also rules what came before it. This time it is known from the start.
-        text_size, targets_size, flags = scan(_HAS_SHEET)
+        text_size, targets_size, flags = scan(_HAS_SHEET | flags & _TOO_MANY_RULES)
     if flags & _ANY_FACT:
         facts += [fact for flag, fact in _FACTS.items() if flags & flag]
     if targets_size:
@@ -85,7 +94,7 @@ def _render(
     size = len(html)
     released = release_gil(size)
     at = written = links_written = depth = 0
-    comments_end = True
+    comments_end, reads_sheets = True, not flags & _HAS_SHEET
     while at < size:
         following = peek(html, at + 1, size)
         if html[at] != LESS or not (is_letter(following) or following in (SLASH, BANG, QUESTION)):
@@ -110,23 +119,33 @@ def _render(
             at, link, alt = read_attributes(html, name_end, tag, key, sheet, has_sheet, style)
             if tag & elements.RAW_TEXT:
                 start, at = at, _end_of_raw_text(html, at, name)
-                if tag == elements.STYLE:
+                if tag == elements.STYLE and reads_sheets:
                     clear(sheet, 0 if has_sheet else len(sheet))
-                    flags |= 0 if read_sheet(html, start, at, sheet, style) else _TOO_MANY_RULES
+                    fitted = read_sheet(html, start, at, not style[IS_CONDITIONAL], sheet, style)
+                    flags |= 0 if fitted else _TOO_MANY_RULES
                     is_late = written > 0 or elements.is_within_content(stack, depth)
                     flags |= _HAS_SHEET | (_LATE_SHEET if is_late else 0)
-                continue
+                if tag != elements.FRAME:
+                    continue
+                flags |= _HIDDEN_TEXT if skip_space(html, start, at) < at else 0
+            if elements.SVG <= tag <= elements.METADATA and html[at - 2] == SLASH:
+                continue  # in a drawing, "/>" closes the element
             if elements.is_ignored(innermost, tag):
                 written = _separate(text, written, SPACE)
                 continue
             flags |= _TOO_DEEP if elements.is_full(depth) else 0
             depth = elements.close_implied(stack, innermost, depth, tag)
-            depth = elements.open_element(stack, innermost, depth, tag, style)
+            parent = depth if tag & elements.IN_TABLE else elements.holder(stack, innermost, depth)
+            if has_sheet and has_chains(sheet):
+                apply_chains(sheet, stack, parent, elements.next_row(depth), tag, style)
+            else:
+                elements.reach_nothing(stack, elements.next_row(depth))
+            depth = elements.open_element(stack, innermost, depth, parent, tag, style)
             if elements.breaks_line(stack, depth):
                 written = _separate(text, written, LF)
             if elements.is_shown(stack, depth):
                 links_written = _copy_link(html, link, links, links_written)
-                if tag & elements.VOID and not elements.has_no_area(style):
+                if (tag == elements.IMG or key == _INPUT) and not elements.has_no_area(style):
                     written = _copy_alt(html, alt, text, written)
             if tag & elements.VOID:
                 depth = elements.pop(stack, innermost, depth)

@@ -10,10 +10,13 @@ from postprior_model.mail.html.css_values import (
     FAINT,
     INHERIT,
     UNKNOWN,
+    WHITE,
+    blends_in,
     read_colour,
     read_length,
     read_number,
 )
+from postprior_model.mail.html.shapes import OFF_SCREEN_PIXELS, leaves_nothing
 from postprior_model.mail.scanning import (
     APOSTROPHE,
     BANG,
@@ -37,18 +40,19 @@ from postprior_model.mail.scanning import (
 # Place 0 of a style is free for whoever holds it.
 DISPLAY, VISIBILITY, OPACITY, OVERFLOW, POSITION, FONT_SIZE, COLOUR, BACKGROUND = range(1, 9)
 IMAGE, HEIGHT, MAX_HEIGHT, WIDTH, MAX_WIDTH, LEFT, TOP, INDENT = range(9, 17)
-STYLE_SIZE = 17
-_FONT = 17  # the shorthand that holds a size
+TRANSFORM, CLIP, CLIP_PATH = range(17, 20)
+LINKS = 20  # no property: the bits of the links of selector chains that name this element
+STYLE_SIZE = 21
+_FONT = 21  # the shorthand that holds a size
 
-# The values of all but colours and sizes. DISPLAY may also be INLINE or BLOCK.
-HIDES, SHOWS, INLINE, BLOCK = 1, UNKNOWN, 5, 6
+# The values of all but colours and sizes. DISPLAY may also be INLINE or BLOCK, POSITION SHIFTED.
+HIDES, SHOWS, INLINE, BLOCK, SHIFTED = 1, UNKNOWN, 5, 6, 7
 # A font size is ABSOLUTE or RELATIVE, plus tenths of a pixel at a parent's size of MEDIUM.
 ABSOLUTE, RELATIVE, SIZE_MASK = 1 << 20, 1 << 21, (1 << 20) - 1
 MEDIUM, MIN_LEGIBLE = 160, 30
 
 # Ranks. Those of a style sheet lie between the first two.
 ATTRIBUTE_RANK, INLINE_RANK, _IMPORTANT = 1, 1 << 29, 1 << 30
-_OFF_SCREEN_PIXELS = -500
 
 _PROPERTIES = name_table(
     {
@@ -69,12 +73,15 @@ _PROPERTIES = name_table(
         "left": LEFT,
         "top": TOP,
         "text-indent margin-left": INDENT,
+        "transform -webkit-transform": TRANSFORM,
+        "clip": CLIP,
+        "clip-path -webkit-clip-path": CLIP_PATH,
     }
 )
 _KEYWORDS = name_table({"inherit unset": INHERIT})
 _DISPLAYS = name_table({"none": HIDES, "inline contents": INLINE, "block inline-block flex": BLOCK})
 _CONCEALING = name_table({"hidden collapse clip": HIDES})
-_POSITIONED = name_table({"absolute fixed relative": HIDES})
+_POSITIONED = name_table({"absolute fixed": HIDES, "relative": SHIFTED})
 
 
 @step
@@ -86,6 +93,17 @@ def value_of(style: View, place: int) -> int:
 def declare(style: View, place: int, value: int, rank: int) -> None:
     if rank >= style[place] >> 32:
         style[place] = rank << 32 | value
+
+
+@step
+def may_hide(style: View) -> bool:
+    """Whether these declarations could hide text on a page that declares little else."""
+    for place in range(1, LINKS):
+        if value_of(style, place) == HIDES and place not in (POSITION, OVERFLOW):
+            return True
+    size, background = value_of(style, FONT_SIZE), value_of(style, BACKGROUND)
+    is_tiny = size >= ABSOLUTE and size & SIZE_MASK < MIN_LEGIBLE
+    return is_tiny or blends_in(value_of(style, COLOUR), background or WHITE)
 
 
 @step
@@ -157,6 +175,8 @@ def _value(css: View, start: int, end: int, place: int) -> int:
         return look_up(_CONCEALING, word) or SHOWS
     if place == POSITION:
         return look_up(_POSITIONED, word) or SHOWS
+    if place in (TRANSFORM, CLIP, CLIP_PATH):
+        return HIDES if leaves_nothing(css, start, end) else SHOWS
     if place == OPACITY:
         number, after = read_number(css, start, end)
         opacity = number / 100 if peek(css, after, end) == PERCENT else number
@@ -171,14 +191,14 @@ def _value(css: View, start: int, end: int, place: int) -> int:
         tenths = int(pixels * 10) if 0 <= pixels < 1000 else MEDIUM
         return (RELATIVE if is_relative else ABSOLUTE) | tenths
     if place in (LEFT, TOP, INDENT):
-        return HIDES if pixels <= _OFF_SCREEN_PIXELS else SHOWS
+        return HIDES if pixels <= OFF_SCREEN_PIXELS else SHOWS
     return HIDES if pixels == 0 or (0 < pixels <= 1 and not is_relative) else SHOWS
 
 
 @step
 def _revealing(place: int, value: int) -> int:
     """What is left of a value that may not apply: 0 if it could only hide."""
-    if value in (HIDES, INHERIT):
+    if value in (HIDES, INHERIT, SHIFTED):
         return 0
     if place == FONT_SIZE:
         return value if value & ABSOLUTE and value & SIZE_MASK >= MIN_LEGIBLE else 0

@@ -2,14 +2,21 @@
 
 `p`, `.name`, `#name` and `p.name` are applied exactly. Any other selector, and any rule under a
 media query, may or may not apply: it is filed under its last name, where it can only reveal.
+A chain of those four, such as `body .a > p`, is also filed link by link if its rule may hide text.
 """
 
 import numpy as np
 
 from postprior_model.kernels import step
 from postprior_model.mail.compiled import View, find
-from postprior_model.mail.html.style import STYLE_SIZE, read_declarations, skip_filler
-from postprior_model.mail.limits import MAX_SELECTORS
+from postprior_model.mail.html.style import (
+    LINKS,
+    STYLE_SIZE,
+    may_hide,
+    read_declarations,
+    skip_filler,
+)
+from postprior_model.mail.limits import MAX_CHAIN_LINKS, MAX_SELECTORS
 from postprior_model.mail.scanning import (
     AT,
     CLOSE_BRACE,
@@ -19,22 +26,24 @@ from postprior_model.mail.scanning import (
     COMMA,
     DASH,
     DOT,
+    GREATER,
     HASH,
     OPEN_BRACE,
     OPEN_BRACKET,
     OPEN_PAREN,
     SEMICOLON,
-    SLASH,
     STAR,
     UNDERSCORE,
     Table,
     extend_key,
     is_digit,
     is_letter,
+    is_space,
     key_at,
     key_of,
     key_table,
     look_up,
+    peek,
     phrase,
     starts_with,
     trim_space,
@@ -43,16 +52,23 @@ from postprior_model.mail.scanning import (
 ANY = 0
 """In a selector: whatever the tag, or whatever the class and id."""
 
+# A sheet ends in these numbers, counted from its end: how many links its chains have, and which of
+# them start a chain, end one, and must be the child of the link before.
+_LINK_COUNT, FIRST_LINKS, LAST_LINKS, CHILD_LINKS = range(1, 5)
+
 _KEY = 0  # the place of a selector's key within its style
 _MAX_PROBES = 64
 _COMMENT_OPEN, _COMMENT_CLOSE = phrase("<!--"), phrase("-->")
-_ALWAYS = key_table({key_of(f"@media {media}"): 1 for media in ("all", "screen", "only screen")})
+_MEDIA = ("all", "screen", "only screen")
+USUAL_MEDIA = key_table({key_of(media): 1 for media in _MEDIA})
+_ALWAYS = key_table({key_of(f"@media {media}"): 1 for media in _MEDIA})
 _ID_WEIGHT, _CLASS_WEIGHT, _MAX_SPECIFICITY, _ORDER_BITS = 256, 16, 1023, 18
 
 
 def new_sheet(selectors: int) -> Table:
     """Room for about so many selectors. Most pages have none, so `clear` it only for use."""
-    return np.empty((2 << (min(selectors, MAX_SELECTORS) - 1).bit_length()) * STYLE_SIZE, np.int64)
+    slots = 2 << (min(selectors, MAX_SELECTORS) - 1).bit_length()
+    return np.empty(slots * STYLE_SIZE + CHILD_LINKS, np.int64)
 
 
 @step
@@ -62,14 +78,32 @@ def selector_key(tag: int, sigil: int, name: int) -> int:
 
 
 @step
+def chain_key(last_link: int) -> int:
+    return selector_key(ANY, GREATER, last_link % 67)  # each power of two leaves another remainder
+
+
+@step
+def has_chains(sheet: View) -> bool:
+    return sheet[len(sheet) - LAST_LINKS] != 0
+
+
+@step
+def links_of_tag(sheet: View, tag: int) -> int:
+    """The links that name an element with this tag's key and no attributes."""
+    slot = _slot(sheet, selector_key(tag, ANY, ANY))
+    return sheet[slot + LINKS] if slot >= 0 else 0
+
+
+@step
 def apply_rule(sheet: View, key: int, style: View) -> None:
     slot = _slot(sheet, key)
     if slot >= 0 and sheet[slot + _KEY]:
         _merge(sheet, slot, style, 0, 0)
+        style[LINKS] |= sheet[slot + LINKS]
 
 
 @step
-def read_sheet(css: View, at: int, end: int, sheet: View, scratch: View) -> bool:
+def read_sheet(css: View, at: int, end: int, applies: bool, sheet: View, scratch: View) -> bool:
     """Add the rules in `css[at:end]` to `sheet`, and tell whether all of them found room."""
     depth = doubtful_depth = 0
     fitted = True
@@ -92,7 +126,8 @@ def read_sheet(css: View, at: int, end: int, sheet: View, scratch: View) -> bool
             at += 1
         else:
             block_end = find(css, CLOSE_BRACE, at, end)
-            fitted &= _add_rule(css, start, at, block_end, doubtful_depth == 0, sheet, scratch)
+            is_certain = applies and doubtful_depth == 0
+            fitted &= _add_rule(css, start, at, block_end, is_certain, sheet, scratch)
             at = block_end + 1
     return fitted
 
@@ -108,15 +143,19 @@ def _add_rule(
         is_read, at = False, start
         while at < block:
             comma = find(css, COMMA, at, block)
-            key, specificity, is_simple = _selector(css, skip_filler(css, at, comma), comma)
-            at = comma + 1
-            if (applies and is_simple) != is_certain:
+            first, at = skip_filler(css, at, comma), comma + 1
+            key, specificity, links = _selector(css, first, comma)
+            if not (applies and links > 0 if is_certain else not applies or links != 1):
                 continue
             if not is_read:
                 clear(scratch, STYLE_SIZE)
                 read_declarations(css, block + 1, end, scratch, order + 2, is_certain)
                 is_read = True
-            slot = _slot(sheet, key)
+            if is_certain and links > 1:
+                if not may_hide(scratch):
+                    continue
+                key = _add_chain(css, first, comma, links, sheet)
+            slot = _slot(sheet, key) if key else -1
             if slot < 0:
                 fitted = False
             elif _merge(scratch, 0, sheet, slot, specificity << _ORDER_BITS + 1):
@@ -125,11 +164,46 @@ def _add_rule(
 
 
 @step
-def _selector(css: View, at: int, end: int) -> tuple[int, int, bool]:
-    """The key to file a selector under, its specificity, and whether that key says it all."""
-    end = trim_space(css, at, end)
+def _add_chain(css: View, at: int, end: int, links: int, sheet: View) -> int:
+    """Give each link of a selector its bit. Gives the key for its rule; 0 if there is no room."""
+    tail = len(sheet)
+    if sheet[tail - _LINK_COUNT] + links > MAX_CHAIN_LINKS:
+        return 0
+    link = 1 << sheet[tail - _LINK_COUNT]
+    sheet[tail - _LINK_COUNT] += links
+    sheet[tail - FIRST_LINKS] |= link
+    while True:
+        key, _, _, is_parent, at = _link(css, at, end)
+        slot = _slot(sheet, key)
+        if slot < 0:
+            return 0
+        sheet[slot + _KEY] = key
+        sheet[slot + LINKS] |= link
+        if at >= end:
+            sheet[tail - LAST_LINKS] |= link
+            return chain_key(link)
+        link <<= 1
+        sheet[tail - CHILD_LINKS] |= link if is_parent else 0
+
+
+@step
+def _selector(css: View, at: int, end: int) -> tuple[int, int, int]:
+    """The key of the last link, the specificity, and the number of links if keys say all of it."""
+    key, specificity, links, is_exact = selector_key(ANY, ANY, ANY), 0, 0, True
+    while at < end:
+        key, weight, is_simple, _, at = _link(css, at, end)
+        specificity, links, is_exact = specificity + weight, links + 1, is_exact and is_simple
+    return key, min(specificity, _MAX_SPECIFICITY), links if is_exact else 0
+
+
+@step
+def _link(css: View, at: int, end: int) -> tuple[int, int, bool, bool, int]:
+    """Read what a selector says of one element, and the combinator after that.
+
+    Gives its key and specificity, whether the key says it all, whether `>` follows, and the end.
+    """
     tag = sigil = name = ANY
-    specificity, is_simple = 0, at < end
+    first, specificity, is_simple = at, 0, True
     while at < end:
         byte = css[at]
         start = at = at + (byte in (DOT, HASH, COLON))
@@ -150,11 +224,15 @@ def _selector(css: View, at: int, end: int) -> tuple[int, int, bool]:
         elif byte == STAR:
             at += 1
         else:
-            # A combinator: what came before describes some other element.
-            tag = sigil = name = ANY
-            is_simple = False
-            at = max(at + 1, skip_filler(css, at, end)) if byte == SLASH else at + 1
-    return selector_key(tag, sigil, name), min(specificity, _MAX_SPECIFICITY), is_simple
+            break
+    after = skip_filler(css, at, end)
+    is_parent = peek(css, after, end) == GREATER
+    if is_parent:
+        after = skip_filler(css, after + 1, end)
+        is_simple &= after < end
+    elif after < end and not is_space(css[at]):
+        is_simple, after = False, max(after, at + 1)  # siblings, or what is no selector
+    return selector_key(tag, sigil, name), specificity, is_simple and at > first, is_parent, after
 
 
 @step
@@ -177,7 +255,7 @@ def _slot(sheet: View, key: int) -> int:
 def _merge(source: View, start: int, target: View, target_start: int, added_rank: int) -> bool:
     """Cascade one style into another, and tell whether it declared anything."""
     declares = False
-    for place in range(1, STYLE_SIZE):
+    for place in range(1, LINKS):
         if source[start + place]:
             declaration = source[start + place] + (added_rank << 32)
             target[target_start + place] = max(target[target_start + place], declaration)
