@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from postprior.sources.item import SourceError
 from postprior.sources.options import SourceOptions
@@ -12,6 +13,11 @@ from postprior.sources.row import LABEL_NAMES, TEXT_NAMES, WORD_LABELS, parse_la
 _KNOWN_NAMES = LABEL_NAMES.union(*TEXT_NAMES, {"subject", "id"})
 _TITLE_ROWS = 30
 _NUMBER_OR_DATE = re.compile(r"[\d\s.,:/+TZ-]*")
+_NAME = re.compile(r"[\w./-]{1,30}( \w{1,15})?")
+_OTHER_LABELS = frozenset(
+    {"junk", "bulk", "bad", "phish", "phishing", "scam", "smishing", "promo", "unsure", "unknown"}
+    | {"good", "ok", "legit", "legitimate", "clean", "normal", "inbox", "notspam", "nonspam"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,18 +48,19 @@ def has_label(record: Record) -> bool:
 
 def find_header(records: Sequence[Record], options: SourceOptions) -> Record | None:
     """The row of column names, which may stand below a title."""
+    first = next((index for index, record in enumerate(records) if has_label(record)), 0)
     above: list[Record] = []
     for record in records[:_TITLE_ROWS]:
         if any(map(_is_word_label, record.cells)) and not known_names(record, options):
             break
-        above.append(record)
+        if not _has_wrong_label(record, records[first]):
+            above.append(record)
     best = max(above, key=lambda record: known_names(record, options), default=None)
     if best and known_names(best, options):
         # Among texts with no header, one that reads "mail" is not a header.
         is_lone = known_names(best, options) == 1 and len(best.cells) == 1
         return None if is_lone and best is not records[0] and options.text_column else best
-    first = next((index for index, record in enumerate(records) if has_label(record)), 0)
-    if 0 < first <= _TITLE_ROWS and _could_be_names(records[first - 1]):
+    if 0 < first <= _TITLE_ROWS and _ends_in_names(records[:first], records[first:]):
         return records[first - 1]
     if records and "spam" in map(plain_name, records[0].cells) and _names_truth_column(records):
         return records[0]
@@ -122,7 +129,7 @@ class _Table:
 
     def label_column(self, *, needed: bool) -> int | None:
         named = self.named(LABEL_NAMES)
-        words, truths = [], []
+        words, truths, mixed = [], [], []
         for column in range(self.span()):
             values = self.values(column)
             if 2 * len(values) < len(self.rows) and column not in named:
@@ -131,12 +138,15 @@ class _Table:
                 words.append(column)
             elif 2 * sum(bool(parse_label(value)) for value in values) >= max(len(values), 1):
                 truths.append(column)
+            elif any(map(_is_word_label, values)) and self.span() > 1:
+                mixed += [column] if all(map(_NAME.fullmatch, values)) else []
         choices = [
             [column for column in words if column in named],
             words,
             # Under a name such as `is_ham` or `read`, 1 does not mean spam.
             [column for column in truths if column in named or not self.names],
             self.named({"label"}),
+            mixed,
         ]
         found = next(filter(None, choices), [])
         if not needed:
@@ -191,10 +201,36 @@ def _is_word_label(cell: str) -> bool:
     return cell.strip().lower() in WORD_LABELS
 
 
-def _could_be_names(record: Record) -> bool:
-    """Short names, as opposed to a first row whose label is mistyped."""
-    cells = [cell.strip() for cell in record.cells if cell.strip()]
-    return len(cells) > 1 and all(re.fullmatch(r"[\w./-]{1,30}( \w{1,15})?", c) for c in cells)
+def _has_wrong_label(record: Record, labelled: Record) -> bool:
+    """Whether `record` has a mistyped label, or another word for one, where `labelled` has one."""
+    cells = zip(map(plain_name, record.cells), labelled.cells, strict=False)
+    return any(
+        name in _OTHER_LABELS or name.isdecimal() or get_close_matches(name, WORD_LABELS, 1, 0.65)
+        for name, label in cells
+        if _is_word_label(label) and name not in _KNOWN_NAMES and len(name) <= 12
+    )
+
+
+def _ends_in_names(leading: Sequence[Record], rows: Sequence[Record]) -> bool:
+    """Whether the rows above the first label are a title and names that we do not know.
+
+    In doubt they are data: a header that is reported costs less than a row that is lost.
+    """
+    *title, last = leading
+    names = [cell.strip() for cell in last.cells if cell.strip()]
+    if len(names) < 2 or not all(map(_NAME.fullmatch, names)) or _has_wrong_label(last, rows[0]):
+        return False
+    phrases = [n for n in names if " " in n and _KNOWN_NAMES.isdisjoint(n.lower().split())]
+    if 2 * len(phrases) >= len(names):
+        return False
+    # A title is narrower than its table, dates and numbers aside.
+    widths = (sum(not _NUMBER_OR_DATE.fullmatch(cell) for cell in row.cells) for row in title)
+    if max(widths, default=0) >= len(names):
+        return False
+    # A name is not among the values under it.
+    column = next(index for index, cell in enumerate(rows[0].cells) if parse_label(cell))
+    place = slice(column, column + 1)
+    return not any(r.cells[place] == last.cells[place] and r.cells != last.cells for r in rows)
 
 
 def _names_truth_column(records: Sequence[Record]) -> bool:

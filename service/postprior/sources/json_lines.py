@@ -22,6 +22,12 @@ def is_json(lines: Sequence[str]) -> bool:
     return start.startswith(('{"', '[{"'))
 
 
+def opens_with_object(lines: Sequence[str]) -> bool:
+    """Whether the first line is an object and no more, unlike a row that has one in a cell."""
+    first = next(filter(None, map(str.strip, lines)), "")
+    return first.startswith("{") and first.endswith("}")
+
+
 def read_json_lines(
     stream: Stream, given: Label | None, options: SourceOptions, *, labelled: bool
 ) -> Iterator[Item | Skip]:

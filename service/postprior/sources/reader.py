@@ -6,7 +6,7 @@ from pathlib import Path
 
 from postprior.sources.folders import walk
 from postprior.sources.item import Item, Skip, SourceError
-from postprior.sources.json_lines import is_json, read_json_lines
+from postprior.sources.json_lines import is_json, opens_with_object, read_json_lines
 from postprior.sources.mailbox import is_mail, is_mbox, read_mbox, read_one
 from postprior.sources.options import Format, SourceOptions
 from postprior.sources.stream import STDIN, Stream, open_stream
@@ -107,7 +107,7 @@ def _read_file(
 def _find_format(stream: Stream, options: SourceOptions, needs_label: bool) -> Format:
     _refuse_containers(stream)
     if stream.suffix in _BY_SUFFIX:
-        return _BY_SUFFIX[stream.suffix]
+        return _table_or_json(stream, options)
     if stream.suffix == ".eml":
         return "mail"
     if is_mbox(stream.head):
@@ -123,6 +123,15 @@ def _find_format(stream: Stream, options: SourceOptions, needs_label: bool) -> F
         return "trec"
     is_told = options.text_column or options.separator
     return "table" if needs_label or is_told or is_table(lines, options) else "mail"
+
+
+def _table_or_json(stream: Stream, options: SourceOptions) -> Format:
+    """The name says that the file holds rows. Their form is taken from it only in doubt."""
+    lines = stream.head_lines(options.encoding or stream.encoding())
+    if is_json(lines):
+        return "table" if is_table(lines, options) and not opens_with_object(lines) else "jsonl"
+    has_objects = any(line.lstrip().startswith(("{", "[")) for line in lines)
+    return "table" if not has_objects and is_table(lines, options) else _BY_SUFFIX[stream.suffix]
 
 
 def _refuse_containers(stream: Stream) -> None:

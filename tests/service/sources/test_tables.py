@@ -115,9 +115,46 @@ def test_bad_rows_are_skipped_by_line_and_cost_no_other_row(tmp_path):
     assert not any("secret" in each.reason for each in found if isinstance(each, Skip))
 
 
-def test_a_mistyped_first_label_is_not_taken_for_a_header(tmp_path):
-    path = write(tmp_path / "t.csv", "spma,Win a prize today!\nham,hello\nspam,win\n")
-    assert texts(read(path)) == [1, ("ham", "hello"), ("spam", "win")]
+@pytest.mark.parametrize(
+    "leading",
+    [
+        ["spma,Win a prize today!"],
+        ["spma,win cash"],
+        ["Hamm,hello"],
+        ["2,hello"],
+        ["junk,message"],
+        ["advert,win cash"],
+        ["advert,win cash now", "offer,prizes"],
+        ["junk,win cash now", "junk,free prize for you", "junk,claim it"],
+    ],
+    ids=str,
+)
+def test_first_rows_with_wrong_labels_are_not_taken_for_a_header(tmp_path, leading):
+    path = write(tmp_path / "t.csv", "\n".join([*leading, "ham,see you", "spam,win more"]))
+    lines = range(1, len(leading) + 1)
+    assert texts(read(path)) == [*lines, ("ham", "see you"), ("spam", "win more")]
+
+
+@pytest.mark.parametrize("header", ["Art,Nachricht", "kind,SMS text", "col1,col2", "tag,msg"])
+def test_a_title_above_unknown_names_passes_in_silence(tmp_path, header):
+    content = "Export\nRows,3\n" + CLEAN.replace("label,text", header)
+    assert texts(read(write(tmp_path / "t.csv", content))) == ROWS
+
+
+def test_a_label_that_comes_again_is_no_name(tmp_path):
+    path = write(tmp_path / "t.csv", "advert,prizes\nham,hello\nadvert,cash\nspam,win\n")
+    assert texts(read(path)) == [1, ("ham", "hello"), 3, ("spam", "win")]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.json", "t.jsonl"])
+@pytest.mark.parametrize("form", ["clean", "tabs", "no header", "json lines"])
+def test_the_content_outranks_the_files_name(tmp_path, name, form):
+    assert texts(read(write(tmp_path / name, FORMS[form]))) == ROWS
+
+
+def test_a_table_of_texts_that_are_json_is_a_table(tmp_path):
+    path = write(tmp_path / "t.tsv", '{"a": 1}\tspam\n{"b": 2}\tham\n')
+    assert texts(read(path)) == [("spam", '{"a": 1}'), ("ham", '{"b": 2}')]
 
 
 @pytest.mark.parametrize(
