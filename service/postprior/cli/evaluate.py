@@ -142,6 +142,8 @@ def _check_flags(args: argparse.Namespace) -> None:
     for flag, path in (("--scores", args.scores), ("--report", args.report)):
         if path is None:
             continue
+        if str(path) == "-":
+            raise ValueError(f"{flag} needs a file's name: standard output is for the figures")
         if path.resolve() in taken:
             raise ValueError(f"{flag} would overwrite {path}; choose another file")
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):

@@ -92,6 +92,8 @@ def test_scores_are_written_even_for_one_label(tmp_path):
         ("--initial 3", "--feedback corrections"),
         ("--skip 999", "leaves none"),
         ("--scores {}", "would overwrite"),
+        ("--scores -", "--scores needs a file's name"),
+        ("--report -", "--report needs a file's name"),
         ("--report {}.d/report.html", "cannot write"),
         ("--model bernoulli --weighting tfidf", "takes no weighting"),
     ],
