@@ -22,6 +22,7 @@ Schema = TypeVar("Schema", bound=BaseModel)
 MAX_JSON_VALUES = 200_000
 
 _SMALL_JSON_BYTES = 1 << 20
+_PIECE_BYTES = 96 << 10  # Fits the CPU's cache.
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], IO[bytes] | gzip.GzipFile]] = {
     b"gzip": lambda file: gzip.GzipFile(fileobj=file),
@@ -73,7 +74,8 @@ def _has_too_many_values(body: bytes) -> bool:
 
     def punctuation(text: bytes) -> int:
         codes = np.frombuffer(text, np.uint8)
-        return sum(int(np.count_nonzero(codes == code)) for code in b",[{")
+        pieces = (codes[at : at + _PIECE_BYTES] for at in range(0, len(codes), _PIECE_BYTES))
+        return sum(int(np.count_nonzero(piece == code)) for piece in pieces for code in b",[{")
 
     if punctuation(body) <= MAX_JSON_VALUES:
         return False

@@ -1,7 +1,7 @@
 """Scores from memory, and holds the parts that learn, tune and keep the prior."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from postprior.filter.traffic import Traffic
 from postprior.filter.tuner import Tuner, amended, changed_settings
 from postprior.filter.warming import warm_kernels
 from postprior.metrics import Metrics
+from postprior.pacing import paced
 from postprior.replica.replica import Replica
 from postprior.replica.view import View
 from postprior.state import RECORD, ModelRecord, ModelSettings, Scoring
@@ -20,7 +21,7 @@ from postprior_model.mail import read_mail
 from postprior_model.message import Message, Signals
 from postprior_model.model import Score
 from postprior_model.signals import check_signals
-from postprior_model.tokens import TokenizerOptions
+from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
 
 
 class Scored(NamedTuple):
@@ -105,6 +106,31 @@ class Filter:
         """A verdict. It counts as traffic unless it is a trial, explained, or under own prior."""
         tokenizer = self.view.model.tokenizer
         tokens = None if explain else tokenizer.tokenize(message)
+        return self._score(message, tokenizer, tokens, prior, trial)
+
+    def score_all(
+        self,
+        messages: Sequence[Message],
+        *,
+        prior: float | None = None,
+        explain: bool = False,
+        trial: bool = False,
+    ) -> list[Scored]:
+        """`score` for each, on a worker. One step at a time keeps its code in the CPU's cache."""
+        tokenizer = self.view.model.tokenizer
+        tokens = [None if explain else tokenizer.tokenize(each) for each in paced(messages)]
+        pairs = paced(zip(messages, tokens, strict=True))
+        return [self._score(message, tokenizer, each, prior, trial) for message, each in pairs]
+
+    def _score(
+        self,
+        message: Message,
+        tokenizer: Tokenizer,
+        tokens: Tokens | None,
+        prior: float | None,
+        trial: bool,
+    ) -> Scored:
+        """Without `tokens`, the score is explained."""
         with self.replica.reading:
             view = self.replica.view
             model = view.model
@@ -114,7 +140,7 @@ class Filter:
                 score = model.score(tokens, prior=prior)
             else:  # A restore has just put another model in its place.
                 score = model.score(model.tokenizer.tokenize(message), prior=prior)
-        if prior is None and not (explain or trial):
+        if prior is None and tokens is not None and not trial:
             self.metrics.count_verdict(score.verdict, score.probability)
             if score.reason is None:
                 self.traffic.add(view, score.evidence)

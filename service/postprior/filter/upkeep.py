@@ -127,7 +127,7 @@ class Upkeep:
 
     def _release_memory(self) -> None:
         state = self._replica.view.progress.link, self._replica.backlog.weight
-        if state != self._released_at and (self._released_at is None or self._quiet()):
+        if state != self._released_at and self._quiet():
             self._released_at = state
             release_free_memory()
 

@@ -18,6 +18,7 @@ from postprior.errors import (
     StoreUnavailable,
     Unavailable,
 )
+from postprior.heap import release_free_memory
 from postprior.ledger.draft import Draft
 from postprior.ledger.update import Update
 from postprior.replica import tables
@@ -82,6 +83,7 @@ class Replica:
         self.synced_monotonic = time.monotonic()
         self.backlog = Backlog(loaded.unfolded)
         self.head = loaded.view.progress.link
+        release_free_memory()
 
     def _reload(self) -> None:
         """Start again from the store, unless it has lost the model."""

@@ -13,11 +13,10 @@ from postprior.api.dependencies import CallDep, Input, LoadedService, as_respons
 from postprior.api.exchange import Call, Reply, Rule, Rules
 from postprior.api.messages import MessageIn
 from postprior.api.openapi import takes
-from postprior.filter import Filter
+from postprior.filter import Filter, Scored
 from postprior.ledger.batches import MAX_BATCH_MESSAGES
 from postprior.pacing import paced
 from postprior.service import Service
-from postprior_model.message import Message
 from postprior_model.score import Explanation, Verdict
 
 router = APIRouter(prefix="/v1", tags=["Score"])
@@ -65,11 +64,9 @@ def _query(query: bytes) -> ScoreQuery:
     return ScoreQuery.model_validate(dict(pairs))
 
 
-def _result(spam_filter: Filter, message: Message, query: ScoreQuery) -> dict[str, Any]:
+def _result(scored: Scored) -> dict[str, Any]:
     """A `ScoreOut`, without the cost of making one."""
-    score, identity, view = spam_filter.score(
-        message, prior=query.prior, explain=query.explain, trial=query.trial
-    )
+    score, identity, view = scored
     result: dict[str, Any] = {
         "verdict": score.verdict,
         "probability": score.probability,
@@ -91,14 +88,15 @@ def _score_one(spam_filter: Filter, call: Call) -> Reply:
         message = parse_json(call.body, MessageIn).read(spam_filter)
     else:
         message = spam_filter.read(call.body)
-    return Reply(200, orjson.dumps(_result(spam_filter, message, query)))
+    scored = spam_filter.score(message, prior=query.prior, explain=query.explain, trial=query.trial)
+    return Reply(200, orjson.dumps(_result(scored)))
 
 
 def _score_many(spam_filter: Filter, call: Call) -> Reply:
     query, rows = _query(call.query), parse_json(call.body, MessagesIn).messages
     # All are read first: a refused batch must not count as traffic.
     messages = [row.read(spam_filter, f"messages[{i}].") for i, row in enumerate(paced(rows))]
-    results = [_result(spam_filter, message, query) for message in paced(messages)]
+    results = [_result(each) for each in spam_filter.score_all(messages, **query.model_dump())]
     return Reply(200, orjson.dumps({"results": results}))
 
 
