@@ -16,6 +16,8 @@ from pydantic import BaseModel
 from postprior.api.problems import Malformed, UnsupportedEncoding
 from postprior.errors import TooLarge
 from postprior.intake import MAX_REQUEST_BYTES, too_large
+from postprior.pacing import Pacer, in_demand
+from postprior.workers import INLINE_BYTES
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -58,15 +60,22 @@ def parse_json(body: bytes, schema: type[Schema]) -> Schema:
     if len(body) > _SMALL_JSON_BYTES and _has_too_many_values(body):
         raise TooLarge(f"the JSON holds over {MAX_JSON_VALUES:,} values; send smaller batches")
     try:
-        try:
-            value = orjson.loads(body)
-        except orjson.JSONDecodeError:
-            # Text that was cut inside a surrogate pair is still mail, and orjson refuses it.
-            value = json.loads(body)
+        value = _loads(body)
     except (ValueError, RecursionError) as error:
         where = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
         raise Malformed(f"body: not valid JSON{where}") from None
     return schema.model_validate(value)
+
+
+def _loads(body: bytes) -> object:
+    if len(body) > INLINE_BYTES and in_demand():
+        # Slower than orjson, but it can pause after each object.
+        return json.loads(body, object_hook=Pacer())
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError:
+        # Text that was cut inside a surrogate pair is still mail, and orjson refuses it.
+        return json.loads(body)
 
 
 def _has_too_many_values(body: bytes) -> bool:

@@ -16,6 +16,7 @@ import uvicorn
 from postprior.api.app import create_app
 from postprior.api.connection import Connection
 from postprior.compat.spamd.listener import Listener
+from postprior.heap import keep_free_memory
 from postprior.service import Service
 
 log = logging.getLogger(__name__)
@@ -103,6 +104,7 @@ def serve(service: Service, load: Callable[[], None]) -> None:
     # uvicorn raises the signal again once it has drained; by then it has done its job.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
+    keep_free_memory()
     sys.setswitchinterval(_SWITCH_SECONDS)
     log.info("loading the model; the first start also compiles the kernels", extra=places)
     threading.Thread(target=load_or_stop, name="load", daemon=True).start()

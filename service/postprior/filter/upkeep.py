@@ -23,6 +23,7 @@ _TICK_SECONDS = 0.5
 _DAMAGED_RETRY_SECONDS = 5.0
 _WATCH_SECONDS = 10.0
 _WARN_SECONDS = 60.0
+_RELEASE_SECONDS = 30.0
 _QUIET_SECONDS = 1.0
 _BUSY_REFIT_SECONDS = 30.0
 
@@ -43,7 +44,7 @@ class Upkeep:
         self._threads: list[threading.Thread] = []
         self._refit_due_monotonic: float | None = None
         self._warned_monotonic = -math.inf
-        self._released_at: tuple[Link, int] | None = None
+        self._released_at: tuple[Link, int, int] | None = None
         self.fault: Exception | None = None
         """Why the replica cannot follow the store, while it cannot."""
         self.risks: dict[str, str] = {}
@@ -126,7 +127,9 @@ class Upkeep:
         return self._replica.backlog.quiet_seconds() >= _QUIET_SECONDS
 
     def _release_memory(self) -> None:
-        state = self._replica.view.progress.link, self._replica.backlog.weight
+        # After writes and folds; and every so often, for what scoring in batches has left.
+        period = int(time.monotonic() // _RELEASE_SECONDS)
+        state = self._replica.view.progress.link, self._replica.backlog.weight, period
         if state != self._released_at and self._quiet():
             self._released_at = state
             release_free_memory()
