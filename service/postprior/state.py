@@ -17,6 +17,8 @@ from postprior_model.tokens import TokenizerOptions
 
 FORMAT = 1
 MAX_WINDOW_SECONDS = 7 * 86_400
+MAX_SAMPLE = 20_000
+"""Messages in a sample for an estimate of the prior."""
 
 RECORD: Key = (Space.STATE, b"model")
 SCORING: Key = (Space.STATE, b"scoring")

@@ -18,8 +18,10 @@ from postprior.state import Row
 Section = Literal["ledger", "batches"]
 Rows = list[tuple[bytes, bytes, bytes | None]]
 
+MAGIC = b"Postprior backup"
+
 _VERSION = 1
-_TITLE = re.compile(rb"Postprior backup (\d{1,9})\n")
+_TITLE = re.compile(MAGIC + rb" (\d{1,9})\n")
 _DIGEST_BYTES = 32
 _CHUNK_BYTES = 1 << 20
 
@@ -42,7 +44,7 @@ def write(file: IO[bytes], head: Head, pages: Iterable[tuple[Section, Rows]]) ->
         digest.update(data)
         file.write(data)
 
-    put(b"Postprior backup %d\n" % _VERSION)
+    put(b"%b %d\n" % (MAGIC, _VERSION))
     put(msgpack.packb(("head", head.pack())))
     for page in pages:
         put(msgpack.packb(page))

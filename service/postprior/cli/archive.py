@@ -15,6 +15,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from postprior.archive.file import MAGIC, Backup
 from postprior.cli.flags import Commands, read_flags
 from postprior.cli.output import report
 from postprior.cli.target import add_action, connect, uses_service
@@ -47,7 +48,6 @@ def _store(args: argparse.Namespace, *, creating: bool = False) -> closing[Store
 
 def _backup(args: argparse.Namespace) -> int:
     from postprior.archive.backup import back_up
-    from postprior.archive.file import Backup
     from postprior.replica.replica import Replica
 
     path: Path = args.file.resolve()
@@ -80,11 +80,10 @@ def _backup(args: argparse.Namespace) -> int:
 def _replaceable(path: Path) -> bool:
     """Only an older backup or an empty file is: a slip must not overwrite the store itself."""
     with path.open("rb") as file:
-        return file.read(16) in (b"", b"Postprior backup")
+        return file.read(len(MAGIC)) in (b"", MAGIC)
 
 
 def _restore(args: argparse.Namespace) -> int:
-    from postprior.archive.file import Backup
     from postprior.archive.restore import OCCUPIED, restore
 
     with args.file.open("rb") as file:
@@ -117,7 +116,6 @@ def _asking_first(attempt: Callable[[bool], Any], agreed: bool, occupied: str) -
 
 
 def _merge(args: argparse.Namespace) -> int:
-    from postprior.archive.file import Backup
     from postprior.archive.merge import merge, record_of
     from postprior.filter import Filter
     from postprior.filter.upkeep import Upkeep

@@ -11,8 +11,8 @@ from postprior.cli.sending import Row, Skips, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
+from postprior.state import MAX_SAMPLE
 
-_SAMPLE_MESSAGES = 20_000
 _SAMPLE_BYTES = 60 << 20
 _SOURCES = {
     "training": "the share of spam among the learned messages",
@@ -95,7 +95,7 @@ def _sample(rows: Iterable[Row]) -> list[Row]:
         if (draw := generator.random()) < rate:
             kept.append((draw, row))
             size += len(row.json) + 1
-        while len(kept) > _SAMPLE_MESSAGES or size > _SAMPLE_BYTES:
+        while len(kept) > MAX_SAMPLE or size > _SAMPLE_BYTES:
             rate *= 0.9
             kept = [(draw, row) for draw, row in kept if draw < rate]
             size = sum(len(row.json) + 1 for _, row in kept)

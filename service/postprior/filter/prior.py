@@ -27,7 +27,6 @@ from postprior_model.prevalence import (
 log = logging.getLogger(__name__)
 
 MAX_PRIOR_HISTORY = 200
-MAX_SAMPLE = 20_000
 MIN_APPLIED_SAMPLE = 20
 MAX_APPLIED_INTERVAL = 0.5
 STALE_SAMPLE_DAYS = 90

@@ -15,9 +15,9 @@ from postprior.api.messages import MessageIn
 from postprior.api.openapi import takes
 from postprior.errors import Invalid
 from postprior.filter import Filter
-from postprior.filter.prior import MAX_SAMPLE, Survey
+from postprior.filter.prior import Survey
 from postprior.service import Service
-from postprior.state import MAX_WINDOW_SECONDS, PriorSource
+from postprior.state import MAX_SAMPLE, MAX_WINDOW_SECONDS, PriorSource
 from postprior_model.prevalence import Bar, Preview
 
 router = APIRouter(prefix="/v1/prior", tags=["Prior"], dependencies=[NO_QUERY])
