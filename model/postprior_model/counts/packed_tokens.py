@@ -20,10 +20,13 @@ from postprior_model.tokens import Tokens
 
 _ONCE_EACH, _COUNTED = 1, 2
 _TEXT, _NUMBER = 0, 1
+_KEYS_ONLY = pack_size(_ONCE_EACH) + pack_size(0)
 
 
 def pack_tokens(tokens: Tokens) -> bytes:
     """About 8 bytes a token. Holds hashes and signals, and none of the message's text."""
+    if tokens.counts is None and not tokens.signals:
+        return _KEYS_ONLY + pack_keys(tokens.keys)
     parts = [pack_size(_ONCE_EACH if tokens.counts is None else _COUNTED)]
     parts.append(pack_size(len(tokens.signals)))
     for name, value in sorted(tokens.signals.items()):

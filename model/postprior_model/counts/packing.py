@@ -22,6 +22,8 @@ _LONGEST_COUNT = 8
 
 
 def pack_size(value: int) -> bytes:
+    if value < 0x4000:
+        return bytes((value,) if value < 0x80 else (value & 0x7F | 0x80, value >> 7))
     packed = bytearray()
     while value > 0x7F:
         packed.append(value & 0x7F | 0x80)
@@ -65,6 +67,9 @@ class Reader:
             raise ValueError(f"cannot read {self._what}: {problem}")
 
     def size(self) -> int:
+        if self._at < len(self._data) and (value := self._data[self._at]) < 0x80:
+            self._at += 1
+            return value
         value = 0
         for shift in range(0, 7 * _LONGEST_VARINT, 7):
             byte = self._take(1)[0]

@@ -34,12 +34,12 @@ def log_denominators(settings: Settings, messages: Messages, totals: Floats) -> 
     if settings.combine == "sum":
         totals, messages = np.tile(totals.sum(axis=0), (FIELDS, 1)), (0, 0)
     logs = np.empty((2, FIELDS))
-    _log_denominators(settings.alpha, messages, totals, logs)
+    fill_log_denominators(settings.alpha, messages, totals, logs)
     return logs
 
 
 @kernel()
-def _log_denominators(alpha: float, messages: Messages, totals: Floats, logs: Floats) -> None:
+def fill_log_denominators(alpha: float, messages: Messages, totals: Floats, logs: Floats) -> None:
     for field in range(FIELDS):
         # With an empty vocabulary no token is known, and any finite answer will do.
         smoothing = alpha * max(totals[field, TOKENS], 1.0)

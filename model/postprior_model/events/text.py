@@ -22,7 +22,7 @@ from postprior_model.events.bernoulli import Bernoulli
 from postprior_model.events.complement import Complement
 from postprior_model.events.damping import damp
 from postprior_model.events.multinomial import Multinomial
-from postprior_model.events.shortcut import damped_multinomial
+from postprior_model.events.shortcut import damped_multinomial, held_out_multinomial
 from postprior_model.events.tfidf import inverse_frequencies
 from postprior_model.events.vocabulary import Vocabulary
 from postprior_model.kernels import kernel
@@ -81,7 +81,13 @@ class TextModel:
         """What `evidence` would give after unlearning this message, at the cost of its size."""
         keys, column = tokens.keys, LABELS.index(label)
         messages = self._messages[SPAM] - (column == SPAM), self._messages[HAM] - (column == HAM)
-        before = self._counts.look_up(keys, release_gil=True)
+        if self._shortcut and tokens.counts is None and min(messages) >= 0:
+            by_field, totals = np.empty(FIELDS), self._totals_at(messages).copy()
+            arguments = keys, column, messages, totals, *self._shortcut[:2], by_field
+            is_settled = self._counts.run_on_table(held_out_multinomial, *arguments)
+            if is_settled and not math.isnan(by_field[0]):
+                return math.fsum(by_field.tolist())
+        before = self._counts.look_up(keys)
         after = before.copy()
         after[:, column] -= 1 if tokens.counts is None else tokens.counts
         if min(messages) < 0 or after.min(initial=0) < 0:

@@ -6,7 +6,8 @@ Only what looks like data goes. Words between two armour lines stay, or spam wou
 from string import ascii_letters, digits
 
 from postprior_model.kernels import kernel, step
-from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, view
+from postprior_model.kernels.gil import release_gil, retake_gil
+from postprior_model.mail.compiled import View, copy, find, view
 from postprior_model.mail.scanning import (
     DASH,
     EQUALS,

@@ -18,8 +18,6 @@ from numba.core import cgutils
 from numba.core.types.common import Buffer
 from numba.core.typing import templates
 
-_LONG_SCAN_BYTES = 128 << 10
-
 
 class View(Protocol):
     """Bytes or 64-bit numbers. Indexes count from the front only."""
@@ -51,18 +49,6 @@ def copy(data: View, start: int, end: int, out: View, written: int) -> int:
     return written + end - start
 
 
-def release_gil(size: int) -> int:
-    """Let other threads run, if `size` bytes are to be scanned. Give the result to `retake_gil`.
-
-    A small mail keeps the lock: winning it back from a busy thread takes longer than the scan.
-    """
-    return 0
-
-
-def retake_gil(released: int) -> None:
-    """Must follow `release_gil` on every path out of a kernel."""
-
-
 # The rest tells numba how to compile those functions and the use of a view.
 
 
@@ -83,8 +69,6 @@ class _ViewModel(extending.models.StructModel):
 extending.type_callable(view)(lambda _: lambda buffer: _ViewType(buffer.dtype))
 extending.type_callable(find)(lambda _: lambda data, byte, start, end: types.intp)
 extending.type_callable(copy)(lambda _: lambda data, start, end, out, written: types.intp)
-extending.type_callable(release_gil)(lambda _: lambda size: types.intp)
-extending.type_callable(retake_gil)(lambda _: lambda released: types.none)
 
 
 @templates.infer_global(scratch)
@@ -179,21 +163,3 @@ def _copy(_context, builder, _signature, arguments):
     with builder.if_then(builder.and_(can_read, can_write), likely=True):
         cgutils.raw_memmove(builder, target, source, count, 1)
     return builder.add(written, count)
-
-
-@extending.lower_builtin(release_gil, types.Integer)
-def _release_gil(context, builder, _signature, arguments):
-    (size,) = arguments
-    released = cgutils.alloca_once_value(builder, size.type(0))
-    with builder.if_then(builder.icmp_signed(">", size, size.type(_LONG_SCAN_BYTES))):
-        thread = context.get_python_api(builder).save_thread()
-        builder.store(builder.ptrtoint(thread, size.type), released)
-    return builder.load(released)
-
-
-@extending.lower_builtin(retake_gil, types.Integer)
-def _retake_gil(context, builder, _signature, arguments):
-    with builder.if_then(cgutils.is_not_null(builder, arguments[0])):
-        thread = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        context.get_python_api(builder).restore_thread(thread)
-    return context.get_dummy_value()

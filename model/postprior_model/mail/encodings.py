@@ -7,8 +7,9 @@ from string import ascii_letters, digits
 import pybase64
 
 from postprior_model.kernels import kernel
+from postprior_model.kernels.gil import release_gil, retake_gil
 from postprior_model.mail.charsets import decode
-from postprior_model.mail.compiled import copy, find, release_gil, retake_gil, view
+from postprior_model.mail.compiled import copy, find, view
 from postprior_model.mail.scanning import EQUALS, LF, SPACE, TAB, hex_value, peek
 
 _ALPHABET = (ascii_letters + digits + "+/=").encode()

@@ -8,7 +8,8 @@ from itertools import compress
 from operator import itemgetter
 
 from postprior_model.kernels import kernel, step
-from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, view
+from postprior_model.kernels.gil import release_gil, retake_gil
+from postprior_model.mail.compiled import View, copy, find, view
 from postprior_model.mail.encodings import decode_header, is_plain
 from postprior_model.mail.evidence_headers import EVIDENCE_HEADERS
 from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_HOPS, MAX_REPEATS

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.kernels import kernel
-from postprior_model.mail.compiled import copy, find, release_gil, retake_gil, view
+from postprior_model.kernels.gil import release_gil, retake_gil
+from postprior_model.mail.compiled import copy, find, view
 from postprior_model.mail.scanning import (
     CR,
     GREATER,

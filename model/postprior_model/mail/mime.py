@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from postprior_model.kernels import kernel, step
-from postprior_model.mail.compiled import View, release_gil, retake_gil, view
+from postprior_model.kernels.gil import release_gil, retake_gil
+from postprior_model.mail.compiled import View, view
 from postprior_model.mail.content_headers import Content, read_content
 from postprior_model.mail.encodings import decode_transfer
 from postprior_model.mail.headers import Headers

@@ -1,5 +1,8 @@
 """From raw mail or plain text to a `Message`."""
 
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
 from postprior_model.mail.authentication import read_signals
 from postprior_model.mail.blobs import without_blobs
 from postprior_model.mail.body import join_texts, read_body
@@ -11,31 +14,76 @@ from postprior_model.mail.subject import clean_subject
 from postprior_model.message import Message
 
 
+class _Reading:
+    """One mail on its way to a `Message`. Each method is a step, in this order."""
+
+    __slots__ = ("charset", "headers", "identity", "links", "mail", "raw", "subject", "texts")
+
+    def __init__(self, raw: bytes) -> None:
+        self.raw = normalise_lines(raw if type(raw) is bytes else bytes(raw))
+
+    def split(self) -> None:
+        self.mail = Splitter()
+        self.headers = self.mail.add_mail(self.raw, 0, len(self.raw))
+
+    def read_subject(self) -> None:
+        texts = self.mail.texts
+        # Raw 8-bit headers name no charset; they are written in that of the text.
+        self.charset = texts[0].content.charset if texts else ""
+        self.subject = clean_subject(self.headers.subject(self.charset), self.mail.facts)
+
+    def read_texts(self) -> None:
+        mail = self.mail
+        self.texts, self.links = read_body(mail.texts, mail.facts)
+        for forwarded in mail.forwarded:
+            self.texts.append(clean_subject(forwarded.subject(self.charset), mail.facts))
+
+    def identify(self) -> None:
+        body = trimmed(self.raw, self.headers.body_start)
+        self.identity = mail_identity(self.headers.origin(), self.subject, body)
+
+    def message(self, authserv_id: str | None) -> Message:
+        headers, facts = self.headers, self.mail.facts
+        return Message(
+            self.identity,
+            self.subject,
+            join_texts(self.texts, facts),
+            headers.evidence(self.charset),
+            self.links,
+            tuple(dict.fromkeys(facts)),
+            read_signals(headers.authentication_results(), authserv_id) if authserv_id else {},
+        )
+
+
+_STEPS = (_Reading.split, _Reading.read_subject, _Reading.read_texts, _Reading.identify)
+
+
 def read_mail(raw: bytes, *, authserv_id: str | None = None) -> Message:
     """What a reader would see of `raw`. Any bytes are a message: this never raises.
 
     With `authserv_id`, the signals are the SPF, DKIM and DMARC results that this host recorded.
     """
-    raw = normalise_lines(raw if type(raw) is bytes else bytes(raw))
-    mail = Splitter()
-    headers = mail.add_mail(raw, 0, len(raw))
-    facts = mail.facts
-    # Raw 8-bit headers name no charset; they are written in that of the text.
-    charset = mail.texts[0].content.charset if mail.texts else ""
-    subject = clean_subject(headers.subject(charset), facts)
-    texts, links = read_body(mail.texts, facts)
-    for forwarded in mail.forwarded:
-        texts.append(clean_subject(forwarded.subject(charset), facts))
-    body = join_texts(texts, facts)
-    return Message(
-        mail_identity(headers.origin(), subject, trimmed(raw, headers.body_start)),
-        subject,
-        body,
-        headers.evidence(charset),
-        links,
-        tuple(dict.fromkeys(facts)),
-        read_signals(headers.authentication_results(), authserv_id) if authserv_id else {},
-    )
+    reading = _Reading(raw)
+    for step in _STEPS:
+        step(reading)
+    return reading.message(authserv_id)
+
+
+def read_mails(
+    raws: Iterable[bytes],
+    *,
+    authserv_id: str | None = None,
+    pace: Callable[[Iterable[Any]], Iterator[Any]] = iter,
+) -> list[Message]:
+    """`read_mail` for each. Every loop runs through `pace`, which may pause it.
+
+    All take one step before any takes the next, which keeps the step's code in the CPU's cache.
+    """
+    readings = [_Reading(raw) for raw in pace(raws)]
+    for step in _STEPS:
+        for reading in pace(readings):
+            step(reading)
+    return [reading.message(authserv_id) for reading in pace(readings)]
 
 
 def read_text(text: str, subject: str = "", id: str = "") -> Message:

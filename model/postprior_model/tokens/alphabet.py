@@ -4,6 +4,7 @@ The table ships with the package, so keys do not depend on the interpreter's Uni
 Reading goes one character at a time, which keeps it linear on any run of combining marks.
 """
 
+from codecs import utf_32_le_encode
 from importlib.resources import files
 
 import numpy as np
@@ -66,4 +67,4 @@ def read_character(code: int) -> tuple[int, int]:
 
 
 def code_points(text: str) -> Text:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
+    return np.frombuffer(utf_32_le_encode(text, "surrogatepass")[0], np.int32)

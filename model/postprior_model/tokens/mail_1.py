@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.kernels import kernel
+from postprior_model.kernels.gil import release_gil, retake_gil
 from postprior_model.message import Message
 from postprior_model.tokens.alphabet import Text, code_points
 from postprior_model.tokens.bag import BAG, clear
@@ -73,7 +74,7 @@ def scan(message: Message, grams: Grams) -> Scan:
     return found
 
 
-@kernel(nogil=True)
+@kernel()
 def _scan(
     bags: NDArray[np.void],
     text: Text,
@@ -84,6 +85,7 @@ def _scan(
     most: int,
     every: bool,
 ) -> int:
+    released = release_gil(len(text))
     bag = bags[0]
     clear(bag)
     grams = (fewest, most, every)
@@ -107,4 +109,5 @@ def _scan(
         else:
             name = hash_lower(text, at, stop)
         at += lengths[piece] + 1
+    retake_gil(released)
     return int(bag.size)

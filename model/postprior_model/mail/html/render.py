@@ -1,7 +1,8 @@
 """One pass over HTML that keeps the visible text, the alternative text and the links."""
 
 from postprior_model.kernels import kernel, step
-from postprior_model.mail.compiled import View, copy, find, release_gil, retake_gil, scratch, view
+from postprior_model.kernels.gil import release_gil, retake_gil
+from postprior_model.mail.compiled import View, copy, find, scratch, view
 from postprior_model.mail.html import elements
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.ancestry import apply_chains
