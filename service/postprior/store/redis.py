@@ -1,9 +1,11 @@
 """The shared store: a few Redis keys under one hash tag, changed by short scripts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 import msgpack
@@ -39,8 +41,34 @@ def _script(name: str) -> bytes:
     return b"\n".join((flags, (folder / "prelude.lua").read_bytes(), body))
 
 
-def _row(key: Key, value: bytes | None) -> tuple[int, bytes, bytes | bool]:
-    return _PLACE[key[0]], key[1], False if value is None else value
+def _by_space(keys: Iterable[Key]) -> dict[Space, list[bytes]]:
+    fields = defaultdict(list)
+    for space, field in keys:
+        fields[space].append(field)
+    return fields
+
+
+def _expected(rows: Mapping[Key, bytes | None]) -> list[object]:
+    """As the scripts' `as_expected` takes them."""
+    return [
+        (_PLACE[space], fields, [False if (v := rows[space, f]) is None else v for f in fields])
+        for space, fields in _by_space(rows).items()
+    ]
+
+
+def _writes(change: Change) -> dict[tuple[str, Space | Index], list[bytes]]:
+    """The arguments of one command for each key, in the order in which the commands must run."""
+    writes: dict[tuple[str, Space | Index], list[bytes]] = defaultdict(list)
+    for (space, field), value in change.rows.items():
+        if value is None:
+            writes["HDEL", space].append(field)
+        else:
+            writes["HSET", space] += field, value
+    for index, mark in change.remove:
+        writes["ZREM", index].append(mark)
+    for index, mark in change.add:
+        writes["ZADD", index] += b"0", mark
+    return writes
 
 
 def _below(mark: bytes | None) -> bytes:
@@ -61,13 +89,17 @@ class RedisStore:
         return self._keys[_PLACE[name] - 1]
 
     def _run(
-        self, script: str, args: object, *, durable: bool = False, more_keys: Sequence[str] = ()
+        self,
+        script: str,
+        args: object,
+        *more_args: bytes,
+        durable: bool = False,
+        more_keys: Sequence[str] = (),
     ) -> Any:
-        # One packed argument: the client encodes thousands of separate ones slowly. The script
-        # goes in full, since a restart or a failover empties the script cache.
+        # The script goes in full, since a restart or a failover empties the script cache.
         keys = [*self._keys, *more_keys]
         packed = msgpack.packb(args, use_bin_type=False)
-        command = ("EVAL", _script(script), len(keys), *keys, packed)
+        command = ("EVAL", _script(script), len(keys), *keys, packed, *more_args)
         wanted = self._options.redis_wait_replicas if durable else 0
         if not wanted:
             return self._call(*command)
@@ -82,26 +114,29 @@ class RedisStore:
         return reply
 
     def commit(self, change: Change) -> Link:
-        stamp = change.stamp is not None and list(change.rows).index(change.stamp) + 1
+        writes, stamp = _writes(change), change.stamp
         args = (
             _TYPES,
             change.after or False,
-            [_row(*item) for item in change.expect.items()],
-            [_row(*item) for item in change.rows.items()],
-            [(_PLACE[index], mark) for index, mark in change.remove],
-            [(_PLACE[index], mark) for index, mark in change.add],
-            change.payload is not None and (new_link_id(), change.payload, stamp),
+            _expected(change.expect),
+            [(command, _PLACE[name], len(words)) for (command, name), words in writes.items()],
+            change.payload is not None and new_link_id(),
+            stamp is not None and (_PLACE[stamp[0]], stamp[1], change.rows[stamp]),
         )
-        head = self._run("commit", args, durable=change.durable)
+        # What is written goes unpacked: Lua hashes every byte of a string, and would do so twice.
+        bulk = chain([change.payload or b""], *writes.values())
+        head = self._run("commit", args, *bulk, durable=change.durable)
         if head is None:
             raise Stale
         return Link(*head)
 
     def read(self, keys: Sequence[Key]) -> tuple[Link, list[bytes | None]]:
-        head, rows = self._run("read", [(_PLACE[space], key) for space, key in keys])
-        return Link(*head), rows
+        asked = _by_space(keys)
+        head, found = self._run("read", [(_PLACE[space], asked[space]) for space in asked])
+        rows = dict(zip(asked, map(iter, found), strict=True))
+        return Link(*head), [next(rows[space]) for space, _ in keys]
 
-    def _call(self, *command: object) -> Any:
+    def _call(self, *command: str | bytes | int) -> Any:
         with self._primary.session() as session:
             return session.call(command)[0]
 
@@ -135,7 +170,7 @@ class RedisStore:
         return Link(*head), [Entry(Link(at, link_id), data) for at, (link_id, data) in numbered]
 
     def trim(self, through: int, expect: Mapping[Key, bytes | None]) -> None:
-        while self._run("trim", (through, [_row(*item) for item in expect.items()])):
+        while self._run("trim", (through, _expected(expect))):
             pass
 
     def staging(self) -> "RedisStore":
@@ -145,7 +180,7 @@ class RedisStore:
         return staged
 
     def promote(self, replacing: Link, head: Link, expect: tuple[Key, bytes]) -> None:
-        args = (replacing, head, _row(*expect))
+        args = (replacing, head, (_PLACE[expect[0][0]], expect[0][1], expect[1]))
         if self._run("promote", args, durable=True, more_keys=self._staged_keys) is None:
             raise Stale
 

@@ -1,16 +1,19 @@
 """Connections to the one Redis server that holds a model, wherever that is now."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import hiredis
 import redis
 from redis.exceptions import MovedError
 
 from postprior.errors import StoreUnavailable
 from postprior.store.redis_discovery import Discovery
 from postprior.store.redis_url import Address, RedisUrl
+
+Command = tuple[str | bytes | int, ...]
 
 _WATCH_SECONDS = 0.25
 
@@ -21,10 +24,12 @@ class Session:
     def __init__(self, connection: redis.Connection, answered: threading.Event) -> None:
         self._connection, self._answered = connection, answered
 
-    def call(self, *commands: Sequence[object]) -> list[Any]:
+    def call(self, *commands: Command) -> list[Any]:
         """The commands' replies, in one round trip."""
         connection = self._connection
-        connection.send_packed_command(connection.pack_commands(commands))  # type: ignore[no-untyped-call]
+        # redis-py would first go through each of a commit's thousands of arguments in Python.
+        packed = b"".join([hiredis.pack_command(command) for command in commands])
+        connection.send_packed_command([packed])  # type: ignore[no-untyped-call]
         replies = [connection.read_response() for _ in commands]
         self._answered.set()
         return replies

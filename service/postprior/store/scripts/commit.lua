@@ -1,9 +1,10 @@
 #!lua
--- Arguments: each key's type, the link to hold, expected rows, new rows, marks to remove and to
--- add, and the entry (id, payload, the place of the row to stamp). Returns the head, or nil if stale.
+-- Arguments: each key's type, the link to hold, expected rows, the writes (command, key, number of
+-- arguments), the entry's id, and the row to stamp. ARGV[2] is the entry's payload, and the writes'
+-- arguments follow it. Returns the head, or nil if stale.
 -- Redis does not roll back, so every check comes before the first write; the line above makes
 -- a full Redis refuse the script whole.
-local types, after, expect, rows, remove, add, entry = unpack(args)
+local types, after, expect, writes, entry_id, stamp = unpack(args)
 
 for i, key in ipairs(KEYS) do
   local found = redis.call('TYPE', key).ok
@@ -12,25 +13,22 @@ for i, key in ipairs(KEYS) do
   end
 end
 if after and not holds(after[1], after[2]) then return false end
-for _, row in ipairs(expect) do
-  if redis.call('HGET', KEYS[row[1]], row[2]) ~= row[3] then return false end
-end
+if not as_expected(expect) then return false end
 
 -- Always a write, so that a WAIT after it vouches for everything that the script saw.
 redis.call('HINCRBY', HEAD, 'commits', 1)
-if entry then
-  local position = text(redis.call('HINCRBY', HEAD, 'position', 1))
-  redis.call('HSET', LINKS, position, entry[1])
-  redis.call('HSET', LOG, position, entry[2])
-  if entry[3] then rows[entry[3]][3] = rows[entry[3]][3] .. position end
-end
-for _, row in ipairs(rows) do
-  if row[3] then
-    redis.call('HSET', KEYS[row[1]], row[2], row[3])
-  else
-    redis.call('HDEL', KEYS[row[1]], row[2])
+local last = 2
+for _, write in ipairs(writes) do
+  for first = last + 1, last + write[3], RUN do
+    local stop = math.min(first + RUN - 1, last + write[3])
+    redis.call(write[1], KEYS[write[2]], unpack(ARGV, first, stop))
   end
+  last = last + write[3]
 end
-for _, mark in ipairs(remove) do redis.call('ZREM', KEYS[mark[1]], mark[2]) end
-for _, mark in ipairs(add) do redis.call('ZADD', KEYS[mark[1]], '0', mark[2]) end
+if entry_id then
+  local position = text(redis.call('HINCRBY', HEAD, 'position', 1))
+  redis.call('HSET', LINKS, position, entry_id)
+  redis.call('HSET', LOG, position, ARGV[2])
+  if stamp then redis.call('HSET', KEYS[stamp[1]], stamp[2], stamp[3] .. position) end
+end
 return head()

@@ -27,3 +27,26 @@ local function head()
   return {position, link_id(position) or ''}
 end
 
+-- How many arguments one command gets: `unpack` has a limit. Even, so that it splits no pair.
+local RUN = 1000
+
+local function rows_of(key, fields)
+  local rows = {}
+  for first = 1, #fields, RUN do
+    local found = redis.call('HMGET', key, unpack(fields, first, math.min(first + RUN - 1, #fields)))
+    for i = 1, #found do rows[first + i - 1] = found[i] end
+  end
+  return rows
+end
+
+-- Takes, for each space: its place, some keys, and the rows that they should hold.
+local function as_expected(spaces)
+  for _, space in ipairs(spaces) do
+    local found, expected = rows_of(KEYS[space[1]], space[2]), space[3]
+    for i = 1, #expected do
+      if found[i] ~= expected[i] then return false end
+    end
+  end
+  return true
+end
+

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
--- Arguments: the rows' keys. Returns the head and the rows.
+-- Arguments: for each space, its place and some keys. Returns the head, and each space's rows.
 -- A script, because a full Redis refuses MULTI even for reads.
 local rows = {}
-for i, key in ipairs(args) do rows[i] = redis.call('HGET', KEYS[key[1]], key[2]) end
+for i, space in ipairs(args) do rows[i] = rows_of(KEYS[space[1]], space[2]) end
 return {head(), rows}

@@ -3,9 +3,7 @@
 -- Returns 1 if there is more to drop: it does a little at a time, since Redis waits for it.
 local through, expect = unpack(args)
 local floor = counter('floor')
-for _, row in ipairs(expect) do
-  if redis.call('HGET', KEYS[row[1]], row[2]) ~= row[3] then return 0 end
-end
+if not as_expected(expect) then return 0 end
 if through <= floor or through > counter('position') then return 0 end
 
 local stop = math.min(through, floor + 1000)
