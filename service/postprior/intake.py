@@ -24,22 +24,22 @@ class Intake:
 class Allowance:
     """One request's share. A small one takes none, so ordinary mail is always scored."""
 
-    __slots__ = ("_bytes", "_intake")
+    __slots__ = ("_intake", "size_bytes")
 
     def __init__(self, intake: Intake) -> None:
-        self._intake, self._bytes = intake, 0
+        self._intake, self.size_bytes = intake, 0
 
     def grow_to(self, size_bytes: int) -> None:
         """Raises `TooLarge` past the limit of one request, and `Busy` past that of all."""
         if size_bytes > MAX_REQUEST_BYTES:
             raise too_large()
-        more = size_bytes - self._bytes
+        more = size_bytes - self.size_bytes
         if size_bytes > INLINE_BYTES and more > 0:
             if self._intake.held_bytes + more > MAX_HELD_BYTES:
                 raise Busy("too many large requests are in progress; try again shortly")
             self._intake.held_bytes += more
-            self._bytes = size_bytes
+            self.size_bytes = size_bytes
 
     def release(self) -> None:
-        self._intake.held_bytes -= self._bytes
-        self._bytes = 0
+        self._intake.held_bytes -= self.size_bytes
+        self.size_bytes = 0

@@ -1,50 +1,70 @@
 """Lets single verdicts go before bulk work.
 
-Threads share the interpreter evenly, so an import would leave scoring at most half of it, and a
-replica at half load would queue without end. Bulk work therefore steps aside in proportion to the
-verdicts being asked for. Like the interpreter's lock, this is one for the whole process.
+Threads share the interpreter evenly, and each hand-over is slow, so beside an import a verdict
+would take twice as long, and a replica at half load would queue without end. Bulk work therefore
+waits while the event loop is answering. Like the interpreter's lock, this is one for the process.
 """
 
+import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
-_SLICE_SECONDS = 0.0002
-_PAUSE_PER_VERDICT_SECONDS = 0.0005
-_MAX_PAUSE_SECONDS = 0.0015
-_DEMAND_SECONDS = 0.1
-
-_verdicts = 0
-_latest_verdict = -_DEMAND_SECONDS
+# Together these leave bulk work a tenth of the time, however many verdicts are asked for.
+_MAX_PAUSE_SECONDS = 0.009
+_MIN_RUN_SECONDS = 0.001
 
 
-def note_verdict() -> None:
-    """Called for each verdict given on the event loop."""
-    global _verdicts, _latest_verdict
-    _verdicts, _latest_verdict = _verdicts + 1, time.perf_counter()
-
-
-def in_demand() -> bool:
-    """Whether a long call that keeps the interpreter would be likely to hold up a verdict."""
-    return time.perf_counter() - _latest_verdict < _DEMAND_SECONDS
-
-
-class Pacer:
-    """Pauses one stretch of bulk work. For workers only."""
+class Turns:
+    """Whose turn it is. `hold` and `release` are for the event loop, the rest for workers."""
 
     def __init__(self) -> None:
-        self._seen, self._resumed = _verdicts, time.perf_counter()
+        self._held = False
+        self._waiting: list[threading.Lock] = []
+        self._exempt_until = 0.0
 
-    def __call__(self, item: Item) -> Item:
-        """The item, after a short pause if verdicts have been given since the last one."""
-        if _verdicts != self._seen and time.perf_counter() - self._resumed > _SLICE_SECONDS:
-            owed, self._seen = _verdicts - self._seen, _verdicts
-            time.sleep(min(owed * _PAUSE_PER_VERDICT_SECONDS, _MAX_PAUSE_SECONDS))
-            self._resumed = time.perf_counter()
-        return item
+    def hold(self) -> None:
+        """A request for a verdict has come, or is about to."""
+        self._held = True
+
+    def release(self) -> None:
+        self._held = False
+        while self._waiting:
+            self._waiting.pop().release()
+
+    def pause(self) -> None:
+        """Wait until no verdict is being given, but not for long."""
+        if not self._held or (now := time.monotonic()) < self._exempt_until:
+            return
+        deadline = now + _MAX_PAUSE_SECONDS
+        while self._held and now < deadline:
+            signal = threading.Lock()
+            signal.acquire()
+            self._waiting.append(signal)
+            if self._held and not signal.acquire(timeout=deadline - now):
+                self._held = False  # A client has connected, and has sent nothing.
+            now = time.monotonic()
+        if now >= deadline:
+            self._exempt_until = now + _MIN_RUN_SECONDS
+
+    def paced(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The items, with a `pause` before each."""
+        for item in items:
+            if self._held:
+                self.pause()
+            yield item
 
 
-def paced(items: Iterable[Item]) -> Iterator[Item]:
-    return map(Pacer(), items)
+_TURNS = Turns()
+hold, release, pause, paced = _TURNS.hold, _TURNS.release, _TURNS.pause, _TURNS.paced
+
+
+def ahead_of_bulk(job: Callable[[], Item]) -> Item:
+    """Run a short job on the event loop."""
+    hold()
+    try:
+        return job()
+    finally:
+        release()

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from postprior.errors import Busy, StoreUnavailable
 from postprior.metrics import Metrics
-from postprior.pacing import note_verdict
+from postprior.pacing import ahead_of_bulk
 
 Result = TypeVar("Result")
 
@@ -65,8 +65,7 @@ class Workers:
 
     async def score(self, size_bytes: int, job: Callable[[], Result]) -> Result:
         """Run a job that reads and scores this much mail: at once, unless it is large."""
-        note_verdict()
-        return job() if size_bytes <= INLINE_BYTES else await self.scoring.run(job)
+        return ahead_of_bulk(job) if size_bytes <= INLINE_BYTES else await self.scoring.run(job)
 
     def lengths(self) -> dict[str, float]:
         return {name: lane.length for name, lane in self._lanes.items()}

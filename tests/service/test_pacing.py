@@ -1,34 +1,62 @@
-import itertools
-import json
-from types import SimpleNamespace
+import threading
+
+import pytest
 
 from postprior import pacing
-from postprior.api import bodies
-from postprior.api.routes.learning import BatchIn
-from postprior.workers import INLINE_BYTES
-from tests.support.samples import rows
+from tests.support.processes import wait_until
 
 
-def test_bulk_work_pauses_only_for_verdicts_and_never_for_long(monkeypatch):
-    pauses, ticks = [], itertools.count()
-    clock = SimpleNamespace(perf_counter=lambda: next(ticks), sleep=pauses.append)
-    monkeypatch.setattr(pacing, "time", clock)
-    monkeypatch.setattr(pacing, "_latest_verdict", pacing._latest_verdict)  # Put back afterwards.
-
-    for verdicts in pacing.paced([0, 1, 0, 1000, 0]):
-        for _ in range(verdicts):
-            pacing.note_verdict()
-
-    assert pauses == [0.0005, 0.0015]
+@pytest.fixture
+def turns():
+    return pacing.Turns()
 
 
-def test_a_large_body_parses_the_same_while_verdicts_are_in_demand(monkeypatch):
-    body = json.dumps({"messages": rows(1000, 0, clarity=0.9), "source": "日本"}).encode()
-    assert len(body) > INLINE_BYTES
-    parsed = []
+def start(job):
+    thread = threading.Thread(target=job, daemon=True)
+    thread.start()
+    return thread
 
-    for demand in (False, True):
-        monkeypatch.setattr(bodies, "in_demand", lambda demand=demand: demand)
-        parsed.append(bodies.parse_json(body, BatchIn))
 
-    assert parsed[0] == parsed[1]
+def test_bulk_work_waits_for_a_verdict_and_goes_on_after_it(turns, monkeypatch):
+    monkeypatch.setattr(pacing, "_MAX_PAUSE_SECONDS", 1000)
+    done = []
+
+    def work():
+        for item in turns.paced("abc"):
+            done.append(item)
+            if item == "a":
+                turns.hold()
+
+    worker = start(work)
+    wait_until(lambda: turns._waiting)
+    assert done == ["a"]
+    turns.release()
+    worker.join()
+
+    assert done == ["a", "b", "c"]
+
+
+def test_a_client_that_sends_nothing_holds_bulk_work_up_once(turns):
+    turns.hold()
+
+    assert sum(turns.paced(range(1000))) == 499_500
+    assert len(turns._waiting) == 1
+
+
+def test_verdicts_without_end_do_not_starve_bulk_work(turns):
+    done = []
+    turns.hold()
+
+    worker = start(lambda: done.extend(turns.paced(range(50))))
+    while worker.is_alive():
+        turns.release()
+        turns.hold()
+
+    assert done == list(range(50))
+
+
+def test_a_failed_verdict_gives_the_turn_back():
+    with pytest.raises(ZeroDivisionError):
+        pacing.ahead_of_bulk(lambda: 1 / 0)
+
+    assert not pacing._TURNS._held

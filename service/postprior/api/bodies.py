@@ -9,15 +9,13 @@ from collections.abc import Callable
 from typing import IO, TypeVar
 
 import numpy as np
-import orjson
 import zstandard
 from pydantic import BaseModel
+from pydantic_core import from_json
 
 from postprior.api.problems import Malformed, UnsupportedEncoding
 from postprior.errors import TooLarge
 from postprior.intake import MAX_REQUEST_BYTES, too_large
-from postprior.pacing import Pacer, in_demand
-from postprior.workers import INLINE_BYTES
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -25,6 +23,7 @@ MAX_JSON_VALUES = 200_000
 
 _SMALL_JSON_BYTES = 1 << 20
 _PIECE_BYTES = 96 << 10  # Fits the CPU's cache.
+_COMMA, _BRACE = b",{"  # A bracket differs from a brace in one bit.
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], IO[bytes] | gzip.GzipFile]] = {
     b"gzip": lambda file: gzip.GzipFile(fileobj=file),
@@ -68,13 +67,10 @@ def parse_json(body: bytes, schema: type[Schema]) -> Schema:
 
 
 def _loads(body: bytes) -> object:
-    if len(body) > INLINE_BYTES and in_demand():
-        # Slower than orjson, but it can pause after each object.
-        return json.loads(body, object_hook=Pacer())
     try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError:
-        # Text that was cut inside a surrogate pair is still mail, and orjson refuses it.
+        return from_json(body, cache_strings="keys")
+    except ValueError:
+        # Text that was cut inside a surrogate pair is still mail, and pydantic refuses it.
         return json.loads(body)
 
 
@@ -84,7 +80,7 @@ def _has_too_many_values(body: bytes) -> bool:
     def punctuation(text: bytes) -> int:
         codes = np.frombuffer(text, np.uint8)
         pieces = (codes[at : at + _PIECE_BYTES] for at in range(0, len(codes), _PIECE_BYTES))
-        return sum(int(np.count_nonzero(piece == code)) for piece in pieces for code in b",[{")
+        return sum(int(np.count_nonzero((x == _COMMA) | (x | 0x20 == _BRACE))) for x in pieces)
 
     if punctuation(body) <= MAX_JSON_VALUES:
         return False

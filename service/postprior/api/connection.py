@@ -13,6 +13,7 @@ from typing import Any, ClassVar, cast
 import httptools
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from postprior import pacing
 from postprior.api.exchange import Call, Reply, Rule
 from postprior.api.gate import Gate
 from postprior.workers import INLINE_BYTES
@@ -28,6 +29,7 @@ class Connection(asyncio.Protocol):
     gate: ClassVar[Gate]
 
     def __init__(self, **uvicorn_arguments: Any) -> None:
+        pacing.hold()
         self._arguments = uvicorn_arguments
         self._state = uvicorn_arguments["server_state"]
         self._buffer = bytearray()
@@ -69,8 +71,11 @@ class Connection(asyncio.Protocol):
         self._headers[name.lower()] = value.rstrip(b" \t")
 
     def data_received(self, data: bytes) -> None:
+        self._buffer += data
+        pacing.ahead_of_bulk(self._serve)
+
+    def _serve(self) -> None:
         buffer = self._buffer
-        buffer += data
         while buffer:
             if self._pending is None:
                 head_end = buffer.find(b"\r\n\r\n", 0, MAX_HEAD_BYTES)

@@ -1,6 +1,7 @@
 """What every HTTP request passes: who is asking, the limits on its body, its metrics and log."""
 
 import asyncio
+import gc
 import itertools
 import logging
 import re
@@ -16,7 +17,7 @@ from postprior.api.exchange import Call, Reply, Rule, Rules
 from postprior.api.problems import TooSlow, UnsupportedEncoding, problem_reply
 from postprior.intake import MAX_REQUEST_BYTES, Allowance, too_large
 from postprior.logs import request_id
-from postprior.pacing import note_verdict
+from postprior.pacing import ahead_of_bulk
 from postprior.service import Service
 from postprior.workers import INLINE_BYTES
 
@@ -72,13 +73,16 @@ class Gate:
             else:
                 call.body = await self._read_body(call, receive, held)
             if rule.direct and len(call.body) <= INLINE_BYTES:
-                await send_reply(rule.direct(call), send_marked)
+                await send_reply(ahead_of_bulk(partial(rule.direct, call)), send_marked)
             else:
                 await self._app({**scope, "call": call}, receive, send_marked)
         except ClientDisconnect:
             status = status or 400
         except Exception as error:
             reply = (rule.refuse or problem_reply)(error)
+            if held.size_bytes:
+                # The error's frames hold the body in a cycle, and few objects may follow it.
+                asyncio.get_running_loop().call_soon(gc.collect)
             if not status:
                 # What is left of such a body is not worth reading.
                 closing = ((b"connection", b"close"),) if isinstance(error, TooSlow) else ()
@@ -99,8 +103,6 @@ class Gate:
     def _end(self, rule: Rule, call: Call, status: int, started: float) -> None:
         seconds = time.perf_counter() - started
         self._service.filter.metrics.count_request(rule.door, rule.operation, status, seconds)
-        if rule.operation == "score":
-            note_verdict()
         reads = call.method in ("GET", "HEAD") or rule.role == "score"
         routine = rule.role is None or (reads and status < 400)
         if log.isEnabledFor(level := logging.DEBUG if routine else logging.INFO):

@@ -1,5 +1,6 @@
 """A message as JSON carries it."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 import pybase64
@@ -9,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from postprior.api.dependencies import Input
 from postprior.errors import Invalid
 from postprior.filter import Filter
+from postprior.pacing import paced
 from postprior_model.mail import read_text
 from postprior_model.message import Message
 
@@ -62,14 +64,28 @@ class MessageIn(Input):
             raise Invalid("is not valid base64", f"{place}raw_base64") from None
 
     def read(self, spam_filter: Filter, place: str = "") -> Message:
-        if (raw := self.raw_bytes(place)) is not None:
-            message = spam_filter.read(raw)
-        else:
+        raw = self.raw_bytes(place)
+        return self.completed(None if raw is None else spam_filter.read(raw), place)
+
+    def completed(self, message: Message | None, place: str) -> Message:
+        """The mail as it was read, or else the text; with the signals."""
+        if message is None:
             own_id = "" if self.id is None else str(self.id)
             message = read_text(self.text or "", self.subject or "", own_id)
         if self.signals:
-            return spam_filter.with_signals(message, self.signals, f"{place}signals")
+            return Filter.with_signals(message, self.signals, f"{place}signals")
         return message
+
+
+def read_all(rows: Sequence[MessageIn], spam_filter: Filter) -> list[Message]:
+    """`read` for each of a body's `messages`, on a worker."""
+    places = [f"messages[{i}]." for i in range(len(rows))]
+    raws = [row.raw_bytes(place) for row, place in zip(paced(rows), places, strict=True)]
+    mails = iter(spam_filter.read_all(raw for raw in raws if raw is not None))
+    return [
+        row.completed(None if raw is None else next(mails), place)
+        for row, raw, place in zip(paced(rows), raws, places, strict=True)
+    ]
 
 
 class TaughtIn(MessageIn):
@@ -80,7 +96,6 @@ class TaughtIn(MessageIn):
     def _forms(self) -> dict[str, str | None]:
         return {**super()._forms(), "message_id": self.message_id}
 
-    def read_or_identity(self, spam_filter: Filter, place: str = "") -> Message | bytes:
-        if self.message_id is None:
-            return self.read(spam_filter, place)
-        return bytes.fromhex(self.message_id)
+    def or_identity(self, message: Message) -> Message | bytes:
+        """What this stands for, given what `read` made of it."""
+        return message if self.message_id is None else bytes.fromhex(self.message_id)

@@ -25,6 +25,8 @@ _DRAIN_SECONDS = 25
 # How long a learning thread may keep the interpreter from one that scores. Python's own 5 ms
 # would be most of a score's latency during an import.
 _SWITCH_SECONDS = 0.0001
+# More than a batch makes. They are freed when it ends, so looking for cycles in them is wasted.
+_YOUNG_OBJECTS = 25_000
 
 
 class _Server(uvicorn.Server):
@@ -105,6 +107,7 @@ def serve(service: Service, load: Callable[[], None]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
     keep_free_memory()
+    gc.set_threshold(_YOUNG_OBJECTS)
     sys.setswitchinterval(_SWITCH_SECONDS)
     log.info("loading the model; the first start also compiles the kernels", extra=places)
     threading.Thread(target=load_or_stop, name="load", daemon=True).start()

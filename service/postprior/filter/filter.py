@@ -1,7 +1,7 @@
 """Scores from memory, and holds the parts that learn, tune and keep the prior."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from postprior.replica.replica import Replica
 from postprior.replica.view import View
 from postprior.state import RECORD, ModelRecord, ModelSettings, Scoring
 from postprior.store.protocol import Store
-from postprior_model.mail import read_mail
+from postprior_model.mail import read_mail, read_mails
 from postprior_model.message import Message, Signals
 from postprior_model.model import Score
 from postprior_model.signals import check_signals
@@ -86,6 +86,10 @@ class Filter:
     def read(self, raw: bytes) -> Message:
         """Raw mail as a message. Any bytes will do."""
         return read_mail(raw, authserv_id=self._authserv_id)
+
+    def read_all(self, raws: Iterable[bytes]) -> list[Message]:
+        """`read` for each, on a worker."""
+        return read_mails(raws, authserv_id=self._authserv_id, pace=paced)
 
     @staticmethod
     def with_signals(message: Message, signals: Signals, field: str = "signals") -> Message:

@@ -1,6 +1,7 @@
 """What a replica does by itself: follow the log, and do the chores that keep the model bounded,
 folded and calibrated."""
 
+import gc
 import logging
 import math
 import threading
@@ -132,6 +133,7 @@ class Upkeep:
         state = self._replica.view.progress.link, self._replica.backlog.weight, period
         if state != self._released_at and self._quiet():
             self._released_at = state
+            gc.collect()
             release_free_memory()
 
     def _watch_seconds(self) -> float:

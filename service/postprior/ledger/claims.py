@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import msgpack
 
@@ -17,6 +17,7 @@ KINDS: tuple[Kind, ...] = ("automatic", "sample", "correction")
 MAX_CLAIMS = 32
 SAMPLE_INDEX: dict[Label, Index] = {"spam": Index.SPAM_SAMPLES, "ham": Index.HAM_SAMPLES}
 
+_LESSON_INDEX: dict[ClaimLabel, Index] = {label: Index(label) for label in get_args(ClaimLabel)}
 _RANK = {kind: rank for rank, kind in enumerate(KINDS)}
 _AGE = struct.Struct(">QH")
 
@@ -73,7 +74,9 @@ def winner(claims: Claims) -> Claim:
 
 def lesson(claims: Claims) -> Label | None:
     """The label under which the message is counted, if it is."""
-    label = winner(claims).label if claims else "forget"
+    if not claims:
+        return None
+    label = winner(claims).label
     return None if label == "forget" else label
 
 
@@ -125,7 +128,12 @@ def claim_marks(identity: bytes, claims: Claims) -> list[Mark]:
     if not claims:
         return []
     origin = claims[0] if len(claims) == 1 else _origin(claims)
-    marks = [(Index(origin.label), _mark(identity, origin))]
-    if origin.label != "forget" and (offers := _offers(claims)):
-        marks.append((SAMPLE_INDEX[origin.label], _mark(identity, min(offers, key=_strength))))
+    label, mark = origin.label, _mark(identity, origin)
+    marks = [(_LESSON_INDEX[label], mark)]
+    if label == "forget":
+        return marks
+    if len(claims) == 1:
+        return [*marks, (SAMPLE_INDEX[label], mark)] if origin.kind == "sample" else marks
+    if offers := _offers(claims):
+        marks.append((SAMPLE_INDEX[label], _mark(identity, min(offers, key=_strength))))
     return marks

@@ -22,10 +22,12 @@ from postprior_model.counts import Delta, pack_tokens, unpack_tokens
 from postprior_model.message import Label
 from postprior_model.tokens import Tokens
 
+_CLAIMS, _TOKENS = Space.CLAIMS, Space.TOKENS  # Reading a member of an enum is slow.
+
 
 def marks_of(key: Key, row: bytes | None) -> list[Mark]:
     """The marks that a row stands behind."""
-    if key[0] is Space.CLAIMS:
+    if key[0] is _CLAIMS:
         return claim_marks(key[1], unpack_claims(row))
     return [BatchRecord.unpack(row).mark] if key[0] is Space.BATCHES and row else []
 
@@ -70,7 +72,7 @@ class Draft:
     def claims(self, identities: Iterable[bytes]) -> dict[bytes, Claims]:
         wanted = list(identities)
         unread = [identity for identity in wanted if identity not in self._claims]
-        rows = self.read([(Space.CLAIMS, identity) for identity in unread])
+        rows = self.read([(_CLAIMS, identity) for identity in unread])
         self._claims.update(zip(unread, map(unpack_claims, rows), strict=True))
         return {identity: self._claims[identity] for identity in wanted}
 
@@ -99,11 +101,11 @@ class Draft:
         ]
         if not needed:
             return {}
-        keys = [(space, identity) for identity in needed for space in (Space.CLAIMS, Space.TOKENS)]
+        keys = [(space, identity) for identity in needed for space in (_CLAIMS, _TOKENS)]
         rows = self._store.read(keys)[1]
         stored = {}
         for identity, claims, tokens in zip(needed, rows[::2], rows[1::2], strict=True):
-            if claims != self._read[Space.CLAIMS, identity]:
+            if claims != self._read[_CLAIMS, identity]:
                 raise Stale
             if tokens is None:
                 raise StoreDamaged("the ledger has lost a message's tokens; restore a backup")
@@ -132,13 +134,14 @@ class Draft:
         new_marks = {mark for key, row in rows.items() for mark in marks_of(key, row)}
 
         for identity, (old, new, _, _, _) in paced(self._moves.items()):
-            claims_key, tokens_key = (Space.CLAIMS, identity), (Space.TOKENS, identity)
+            claims_key, tokens_key = (_CLAIMS, identity), (_TOKENS, identity)
             before[claims_key], rows[claims_key] = self._read[claims_key], pack_claims(new)
-            old_marks.update(claim_marks(identity, old))
             new_marks.update(claim_marks(identity, new))
             if not old:
                 before[tokens_key], rows[tokens_key] = None, pack_tokens(self._new_tokens[identity])
-            elif not new:
+                continue
+            old_marks.update(claim_marks(identity, old))
+            if not new:
                 before[tokens_key], rows[tokens_key] = self._stored_tokens[identity], None
 
         state = {key: row for key in FOLLOWED if (row := rows.get(key))}

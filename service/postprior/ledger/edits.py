@@ -73,24 +73,27 @@ def learn(
     at = microseconds(now if batch.at is None else min(batch.at, now))
 
     ledger = draft.claims(batch.identities)
-    effects: Effects = Counter()
-    for place, (label, message) in enumerate(paced(batch.messages)):
-        identity = batch.identities[place]
-        old, tokens = ledger[identity], None
-        if not old:
-            if isinstance(message, bytes):
+    tokens: dict[bytes, Tokens] = {}
+    # In a loop of its own, the tokenizer stays in the CPU's cache.
+    for place, identity in enumerate(paced(batch.identities)):
+        if not ledger[identity] and identity not in tokens:
+            if isinstance(message := batch.messages[place].message, bytes):
                 raise NotFound(
                     f"messages[{place}].message_id: no such message has been learned; "
                     "send the message itself"
                 )
-            tokens = tokenize(message)
+            tokens[identity] = tokenize(message)
+
+    effects = []
+    for place, identity in enumerate(paced(batch.identities)):
+        old, label = ledger[identity], batch.messages[place].label
         # A live claim is the latest, even if another replica's clock runs ahead of this one's.
         when = max(at, *(claim.at for claim in old)) if old and batch.at is None else at
         new = with_claim(old, Claim(label, batch.kind, when, place, serial, batch.source))
-        draft.set_claims(identity, new, tokens)
+        draft.set_claims(identity, new, tokens.get(identity))
         ledger[identity] = new
-        effects[effect_of(old, new, label)] += 1
-    return effects
+        effects.append(effect_of(old, new, label))
+    return Counter(effects)
 
 
 def new_serial() -> bytes:

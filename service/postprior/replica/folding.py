@@ -54,7 +54,7 @@ def fold_if_due(replica: Replica, *, quiet: bool) -> bool:
     for each message then stays flat as the vocabulary grows.
     """
     size = replica.view.counts.tokens * _STORED_BYTES_PER_TOKEN
-    due = max(size // 16, _MIN_FOLD_BYTES) if quiet else max(size, _MIN_BUSY_FOLD_BYTES)
+    due = max(size // 16, _MIN_FOLD_BYTES) if quiet else max(2 * size, _MIN_BUSY_FOLD_BYTES)
     if replica.backlog.weight < due:
         return False
     folded = tables.read_folds(replica.store).through

@@ -113,6 +113,19 @@ def test_a_chunked_body_is_refused_at_the_limit(server):
     assert exchange(server, head, *[chunk] * 65)[0][0] == 413
 
 
+@pytest.mark.parametrize(
+    ("path", "status"), [("/v1/score/batch", 422), ("/v1/batches", 422), ("/v1/nothing", 404)]
+)
+def test_refused_bodies_do_not_pile_up_in_memory(server, path, status):
+    body = json.dumps({"messages": [{"raw_base64": "!" * (8 << 20)}]}).encode()
+    sent = request(body, f"Authorization: Bearer {TOKEN}\r\n", path)
+    memory = psutil.Process(server.process.pid).memory_info
+    before = memory().rss
+
+    assert {exchange(server, sent)[0][0] for _ in range(30)} == {status}
+    assert memory().rss - before < 15 * len(body)
+
+
 def nested(depth):
     part = b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n"
     return b"".join(part % (level, level) for level in range(depth)) + b"\nhello"

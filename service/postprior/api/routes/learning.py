@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstrai
 from postprior.api.bodies import parse_json
 from postprior.api.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
 from postprior.api.exchange import Call, Rule, Rules
-from postprior.api.messages import MessageId, TaughtIn
+from postprior.api.messages import MessageId, TaughtIn, read_all
 from postprior.api.openapi import takes
 from postprior.errors import Invalid, TooLarge
 from postprior.filter import Filter
@@ -27,7 +27,6 @@ from postprior.ledger.batches import (
 )
 from postprior.ledger.claims import ClaimLabel, Kind
 from postprior.ledger.edits import Undone
-from postprior.pacing import paced
 from postprior.service import Service
 from postprior_model.mail import unwrap_report
 from postprior_model.message import Message
@@ -173,10 +172,8 @@ async def learn(service: LoadedService, call: CallDep) -> Receipt:
 
     def job() -> BatchRecord:
         body = parse_json(call.body, BatchIn)
-        messages = [
-            Labelled(row.label, row.read_or_identity(spam_filter, f"messages[{i}]."))
-            for i, row in enumerate(paced(body.messages))
-        ]
+        pairs = zip(body.messages, read_all(body.messages, spam_filter), strict=True)
+        messages = [Labelled(row.label, row.or_identity(message)) for row, message in pairs]
         return spam_filter.teacher.learn(body.batch(messages, body.kind, call))
 
     return Receipt.model_validate((await service.workers.writing.run(job)).model_dump())
@@ -206,7 +203,9 @@ def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Mes
     if given and given.label not in (None, query.label):
         raise Invalid("the body and the query give different labels", "label")
     if not query.unwrap:
-        return [given.read_or_identity(spam_filter) if given else spam_filter.read(call.body)]
+        return [
+            given.or_identity(given.read(spam_filter)) if given else spam_filter.read(call.body)
+        ]
     report = (given.raw_bytes("") or b"") if given else call.body
     try:
         inner = unwrap_report(report)

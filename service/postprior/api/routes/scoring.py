@@ -11,11 +11,10 @@ from pydantic import BaseModel, Field
 from postprior.api.bodies import parse_json
 from postprior.api.dependencies import CallDep, Input, LoadedService, as_response
 from postprior.api.exchange import Call, Reply, Rule, Rules
-from postprior.api.messages import MessageIn
+from postprior.api.messages import MessageIn, read_all
 from postprior.api.openapi import takes
 from postprior.filter import Filter, Scored
 from postprior.ledger.batches import MAX_BATCH_MESSAGES
-from postprior.pacing import paced
 from postprior.service import Service
 from postprior_model.score import Explanation, Verdict
 
@@ -95,7 +94,7 @@ def _score_one(spam_filter: Filter, call: Call) -> Reply:
 def _score_many(spam_filter: Filter, call: Call) -> Reply:
     query, rows = _query(call.query), parse_json(call.body, MessagesIn).messages
     # All are read first: a refused batch must not count as traffic.
-    messages = [row.read(spam_filter, f"messages[{i}].") for i, row in enumerate(paced(rows))]
+    messages = read_all(rows, spam_filter)
     results = [_result(each) for each in spam_filter.score_all(messages, **query.model_dump())]
     return Reply(200, orjson.dumps({"results": results}))
 
