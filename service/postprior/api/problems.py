@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from postprior.access import Forbidden, Unauthenticated
 from postprior.api.exchange import Reply
 from postprior.errors import Conflict, Invalid, NotFound, PostpriorError, TooLarge, Unavailable
+from postprior_model.validation import reason_of
 
 log = logging.getLogger(__name__)
 
@@ -66,8 +67,7 @@ class Problem(BaseModel):
 def _fault(error: Mapping[str, Any], place: Sequence[str | int]) -> Fault:
     # A name may be the client's own, of any length and with half a surrogate pair in it.
     steps = (f"[{s}]" if isinstance(s, int) else f".{ascii(s[:64])[1:-1]}" for s in place)
-    message = error["msg"].removeprefix("Value error, ").encode(errors="replace").decode()
-    return Fault(field="".join(steps).lstrip(".") or "body", message=message)
+    return Fault(field="".join(steps).lstrip(".") or "body", message=reason_of(error))
 
 
 def explain(error: Exception) -> Problem:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args, ge
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
+from postprior_model.validation import reason_of
+
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
 else:
@@ -115,7 +117,7 @@ def read_changes(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, 
 
 def _by_flag(error: Mapping[str, Any]) -> ValueError:
     where = f"{flag_of(str(error['loc'][0]))}: " if error["loc"] else ""
-    return ValueError(where + error["msg"].removeprefix("Value error, "))
+    return ValueError(where + reason_of(error))
 
 
 def _items(text: str) -> list[str]:

@@ -26,6 +26,7 @@ from postprior_model.counts import unpack_tokens
 from postprior_model.message import LABELS, Label
 from postprior_model.model import check_settings
 from postprior_model.tokens import TokenizerOptions
+from postprior_model.validation import reason_of
 
 log = logging.getLogger(__name__)
 Values = TypeVar("Values", bound=BaseModel)
@@ -41,7 +42,7 @@ def amended(values: Values, changes: Mapping[str, object]) -> Values:
     except ValidationError as error:
         first = error.errors()[0]
         field = ascii(first["loc"][0])[1:-1][:64] if first["loc"] else None
-        raise Invalid(first["msg"].removeprefix("Value error, "), field) from None
+        raise Invalid(reason_of(first), field) from None
 
 
 def changed_settings(
