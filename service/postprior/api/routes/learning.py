@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Annotated, Self
 
@@ -123,9 +123,7 @@ class BatchOut(Receipt):
 
     @classmethod
     def of(cls, record: BatchRecord) -> Self:
-        times = {name: getattr(record, name) for name in ("at", "received_at", "undone_at")}
-        dated = {name: at and datetime.fromtimestamp(at, UTC) for name, at in times.items()}
-        return cls.model_validate(record.model_dump() | dated)
+        return cls.model_validate(record.model_dump())
 
 
 class Selection(Input):

@@ -1,6 +1,6 @@
 """What the model holds, its settings and its calibration."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Any, Self
 
@@ -22,10 +22,6 @@ router = APIRouter(prefix="/v1", tags=["Model"])
 
 def rules(_: Service) -> Rules:
     return {("GET", "/v1/model"): Rule("score"), ("POST", "/v1/calibration"): Rule("feedback")}
-
-
-def _date(seconds: float | None) -> datetime | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
 class ByLabel(BaseModel):
@@ -53,9 +49,9 @@ class CalibrationOut(BaseModel):
             version=view.progress.version,
             method=calibration.method,
             samples=ByLabel.model_validate(calibration.samples),
-            oldest_sample_at=_date(fit.oldest_sample),
-            newest_sample_at=_date(fit.newest_sample),
-            fitted_at=_date(fit.fitted_at),
+            oldest_sample_at=fit.oldest_sample,
+            newest_sample_at=fit.newest_sample,
+            fitted_at=fit.fitted_at,
             changes_since=view.progress.changes - fit.changes,
             warnings=[*calibration.warnings, *filter(None, [staleness])],
             reliability=calibration.reliability(),
@@ -91,7 +87,7 @@ async def get_model(service: LoadedService) -> ModelOut:
         tokens=view.counts.tokens,
         checksum=view.counts.checksum,
         reason=view.model.missing,
-        last_feedback_at=_date(view.progress.fed_at),
+        last_feedback_at=view.progress.fed_at,
         store_error=str(fault) if fault else None,
         calibration=CalibrationOut.of(service.filter),
         settings=view.settings,

@@ -1,7 +1,7 @@
 """The prior: the share of spam that verdicts assume."""
 
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Self
 
@@ -147,7 +147,7 @@ async def estimate_prior(service: LoadedService, call: CallDep) -> EstimateOut:
 async def prior_history(service: LoadedService) -> PriorHistoryOut:
     """The latest 200 changes, newest first."""
     changes = [
-        ChangeOut(**change.model_dump() | {"at": datetime.fromtimestamp(change.at, UTC)})
+        ChangeOut.model_validate(change.model_dump())
         for change in reversed(service.filter.view.state.priors.history)
         if change.id
     ]
