@@ -20,11 +20,10 @@ from postprior.cli.flags import Commands, read_flags
 from postprior.cli.output import report
 from postprior.cli.target import add_action, connect, uses_service
 from postprior.errors import Conflict, Invalid
+from postprior.report.numbers import spam_and_ham
 from postprior.store import missing_file, open_store
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import Store
-
-_HOLDS = "{spam:,} spam and {ham:,} ham"
 
 
 def add_parser(commands: Commands) -> None:
@@ -72,7 +71,7 @@ def _backup(args: argparse.Namespace) -> int:
             os.fsync(file.fileno())
         partial.replace(path)
     facts = head.model_dump(include={"version", "messages", "checksum"})
-    line = f"Wrote {args.file}: {_HOLDS.format_map(head.messages)}, checksum {head.checksum}"
+    line = f"Wrote {args.file}: {spam_and_ham(head.messages)}, checksum {head.checksum}"
     report(args, facts | {"bytes": path.stat().st_size}, [line])
     return 0
 
@@ -97,7 +96,7 @@ def _restore(args: argparse.Namespace) -> int:
                 return asdict(restore(store, backup, overwrite=overwrite))
 
         done = _asking_first(attempt, args.yes, OCCUPIED)
-    line = f"Restored {_HOLDS.format_map(done['messages'])}, checksum {done['checksum']}"
+    line = f"Restored {spam_and_ham(done['messages'])}, checksum {done['checksum']}"
     report(args, done, [line])
     return 0
 
@@ -154,6 +153,6 @@ def _verify(args: argparse.Namespace) -> int:
         finding = "The tables agree with"
     else:
         finding = f"{found['wrong_shards']} shards (--repair rewrites them) disagree with"
-    ledger = f"{_HOLDS.format_map(found['messages'])}, checksum {found['ledger_checksum']}"
+    ledger = f"{spam_and_ham(found['messages'])}, checksum {found['ledger_checksum']}"
     report(args, found, [f"{finding} the ledger: {ledger}"])
     return 0 if found["ok"] else 1

@@ -53,7 +53,9 @@ def add_parser(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    from postprior.report import Evaluation, render_page, render_text
+    from postprior.report.evaluation import Evaluation
+    from postprior.report.page import render_page
+    from postprior.report.wording import render_text
     from postprior_model.evaluation import measure
     from postprior_model.model import check_settings
 

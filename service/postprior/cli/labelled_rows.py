@@ -13,7 +13,7 @@ from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions
 
 if TYPE_CHECKING:
-    from postprior.report import Excerpt
+    from postprior.report.evaluation import Excerpt
     from postprior_model.evaluation import Row
 
 
@@ -50,7 +50,7 @@ def read_rows(
     """Tokenise every message once, and name each skipped row on standard error."""
     from tqdm import tqdm
 
-    from postprior.report import Excerpt
+    from postprior.report.evaluation import Excerpt
     from postprior_model.evaluation import Row
     from postprior_model.tokens import Tokenizer
 

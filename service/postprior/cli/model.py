@@ -4,9 +4,10 @@ import argparse
 from typing import Any
 
 from postprior.cli.flags import Commands, add_actions, add_flags, read_changes
-from postprior.cli.output import percent, report, table, when
+from postprior.cli.output import report, table, when
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
+from postprior.report.numbers import percent, spam_and_ham
 from postprior.state import ModelSettings
 
 
@@ -25,7 +26,7 @@ def _status(args: argparse.Namespace) -> int:
     fitted = f", fitted {when(fit['fitted_at'])} UTC" if fit["fitted_at"] else ""
     problems = (model["reason"], model["store_error"], *fit["warnings"])
     rows = [
-        ("messages", "{spam:,} spam, {ham:,} ham".format_map(model["messages"])),
+        ("messages", spam_and_ham(model["messages"])),
         ("tokens", f"{model['tokens']:,}"),
         ("prior", f"{percent(prior['spam'])} spam ({prior['source']})"),
         ("calibration", f"{fit['method']} on {sum(fit['samples'].values()):,} samples{fitted}"),

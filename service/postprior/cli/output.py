@@ -24,7 +24,3 @@ def table(rows: Sequence[Sequence[object]]) -> list[str]:
 def when(timestamp: str) -> str:
     """An RFC 3339 time in UTC, to the second."""
     return timestamp[:19].replace("T", " ")
-
-
-def percent(share: float) -> str:
-    return f"{share * 100:.3g}%"

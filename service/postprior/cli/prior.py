@@ -3,14 +3,16 @@
 import argparse
 import random
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import Any
 
 from postprior.cli.flags import Commands, add_actions, share
-from postprior.cli.output import percent, report, table, when
+from postprior.cli.output import report, table, when
 from postprior.cli.sending import Row, Skips, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
+from postprior.report.numbers import percent
 from postprior.state import MAX_SAMPLE
 
 _SAMPLE_BYTES = 60 << 20
@@ -49,8 +51,10 @@ def add_parser(commands: Commands) -> None:
 def _change(args: argparse.Namespace, method: str, body: object = None, path: str = "") -> int:
     with connect(args, creating=method != "GET") as client:
         prior = client.call(method, f"/v1/prior{path}", body)
-    spam = prior["spam"]
-    report(args, prior, [f"prior {spam:.4g} ({percent(spam)} spam), {_SOURCES[prior['source']]}"])
+    shown = percent(prior["spam"])
+    # The same digits in both forms.
+    spam = Decimal(shown.removesuffix("%")).scaleb(-2).normalize()
+    report(args, prior, [f"prior {spam:f} ({shown} spam), {_SOURCES[prior['source']]}"])
     return 0
 
 

@@ -15,6 +15,7 @@ from postprior.cli.target import add_target_flags, connect, uses_service
 from postprior.errors import Invalid
 from postprior.ledger.claims import KINDS
 from postprior.options import ReadingOptions
+from postprior.report.numbers import spam_and_ham
 from postprior_model.tokens import TokenizerOptions
 
 _COUNTS = ("learned", "relabelled", "unchanged", "overruled")
@@ -65,10 +66,9 @@ def run(args: argparse.Namespace) -> int:
         model = client.call("GET", "/v1/model")
 
     counts = {**totals, "skipped": skips.count}
-    messages = model["messages"]
     lines = [
         ", ".join(f"{count:,} {name}" for name, count in counts.items()) + f" (source {source})",
-        f"The model holds {messages['spam']:,} spam and {messages['ham']:,} ham.",
+        f"The model holds {spam_and_ham(model['messages'])}.",
     ]
     if model["reason"]:
         lines.append(f"Not ready: {model['reason']}.")

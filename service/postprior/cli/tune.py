@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from postprior.cli.flags import Commands, flag_of, read_flags, share
 from postprior.cli.labelled_rows import add_shared_flags, read_rows
+from postprior.report.numbers import number, percent, spam_and_ham
 from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions
 
@@ -101,7 +102,7 @@ def _command(settings: Settings, names: list[str]) -> str:
 def _describe(
     args: argparse.Namespace, tuning: "Tuning", start: Settings, options: TokenizerOptions
 ) -> str:
-    from postprior.report.wording import TITLES, aligned, number, paragraph, percent
+    from postprior.report.wording import TITLES, aligned, paragraph
 
     errors: dict[str, dict[float, str]] = {}
     for trial in tuning.trials:
@@ -137,9 +138,9 @@ def _describe(
     if options != TokenizerOptions():
         notes.append("The result holds for a model that was created with the same token flags.")
     opening = (
-        f"5-fold cross-validation on {tuning.messages['spam']:,} spam and"
-        f" {tuning.messages['ham']:,} ham, for at most {100 * args.false_positives:g}% false"
-        " positives. * marks the choice; another model is chosen only if it is clearly better."
+        f"5-fold cross-validation on {spam_and_ham(tuning.messages)}, for at most"
+        f" {percent(args.false_positives)} false positives. * marks the choice; another model is"
+        " chosen only if it is clearly better."
     )
     parts = [paragraph(opening), aligned(search), aligned(verdicts), *map(paragraph, notes)]
     return "\n\n".join(parts)

@@ -2,8 +2,8 @@
 
 import math
 
+from postprior.report.numbers import percent
 from postprior.report.plot import Axis, Plot
-from postprior.report.wording import percent
 from postprior_model.evaluation import Scores
 from postprior_model.evaluation.curves import learning_curve, reliability, roc_points
 

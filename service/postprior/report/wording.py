@@ -1,10 +1,10 @@
-"""The names and number formats of the figures, the same in the terminal and on the page."""
+"""The names and cells of the figures, the same in the terminal and on the page."""
 
-import math
 import textwrap
 from collections.abc import Sequence
 
 from postprior.report.evaluation import Evaluation
+from postprior.report.numbers import number, percent, spam_and_ham
 from postprior_model.evaluation import Figure
 
 TITLES = {
@@ -21,17 +21,6 @@ TITLES = {
 }
 
 
-def number(value: float) -> str:
-    """Three significant digits, never in scientific notation."""
-    if value < 5e-7:
-        return "0"
-    return f"{value:.{min(max(2 - math.floor(math.log10(value)), 0), 6)}f}"
-
-
-def percent(share: float) -> str:
-    return number(100 * share) + "%"
-
-
 def figure_cells(name: str, figure: Figure) -> tuple[str, str, str]:
     """The value, its interval and, for a share of verdicts, its count."""
 
@@ -45,8 +34,7 @@ def figure_cells(name: str, figure: Figure) -> tuple[str, str, str]:
 
 
 def describe_run(evaluation: Evaluation) -> str:
-    messages = evaluation.scores.messages
-    return f"{evaluation.method}: {messages['spam']:,} spam and {messages['ham']:,} ham."
+    return f"{evaluation.method}: {spam_and_ham(evaluation.scores.messages)}."
 
 
 def describe_settings(evaluation: Evaluation) -> str:

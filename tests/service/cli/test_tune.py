@@ -33,7 +33,7 @@ def test_the_last_line_applies_the_choice_to_a_trained_model(capsys, tmp_path, t
 def test_it_says_which_prior_it_assumes_and_that_the_ham_is_too_few(capsys, table):
     assert main(["tune", table, "--prior", "2%", "--model", "complement"]) == 0
     printed = " ".join(capsys.readouterr().out.split())
-    assert "assume a prior of 2.00% spam" in printed
+    assert "assume a prior of 2% spam" in printed
     assert "`postprior prior set 0.02`" in printed
     assert "too few to show a false-positive rate of 0.1%: that takes 2,995" in printed
     assert "--model complement" in printed
