@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from postprior.archive.file import MAGIC, Backup
-from postprior.cli.flags import Commands, read_flags
+from postprior.cli.flags import Commands, check_flags, read_flags
 from postprior.cli.output import report
-from postprior.cli.target import add_action, connect, uses_service
+from postprior.cli.target import absent_model, add_action, connect, uses_service
 from postprior.errors import Conflict, Invalid
 from postprior.report.numbers import spam_and_ham
-from postprior.store import missing_file, open_store
+from postprior.store import open_store
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import Store
 
@@ -40,8 +40,8 @@ def add_parser(commands: Commands) -> None:
 
 def _store(args: argparse.Namespace, *, creating: bool = False) -> closing[Store]:
     options = read_flags(args, StoreOptions)
-    if not creating and (path := missing_file(options)):
-        raise Invalid(f"there is no model at {path}")
+    if not creating and (absence := absent_model(options)):
+        raise Invalid(absence)
     return closing(open_store(options))
 
 
@@ -49,6 +49,8 @@ def _backup(args: argparse.Namespace) -> int:
     from postprior.archive.backup import back_up
     from postprior.replica.replica import Replica
 
+    if str(args.file) == "-":
+        raise Invalid("a backup needs a file's name: it is checked once it is written")
     path: Path = args.file.resolve()
     if not path.parent.is_dir():
         raise Invalid(f"there is no folder {path.parent}")
@@ -115,10 +117,13 @@ def _asking_first(attempt: Callable[[bool], Any], agreed: bool, occupied: str) -
 
 
 def _merge(args: argparse.Namespace) -> int:
+    from postprior.api.routes.archive import MergeQuery
     from postprior.archive.merge import merge, record_of
     from postprior.filter import Filter
     from postprior.filter.upkeep import Upkeep
 
+    # An undo can only select a source that the API would have taken.
+    check_flags(MergeQuery, {"source": args.source})
     with args.file.open("rb") as file:
         backup = Backup(file)
         if uses_service(args):

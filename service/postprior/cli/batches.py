@@ -3,7 +3,7 @@
 import argparse
 from urllib.parse import quote
 
-from postprior.cli.flags import Commands, add_actions
+from postprior.cli.flags import Commands, add_actions, at_least
 from postprior.cli.output import report, table, when
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
@@ -14,7 +14,9 @@ _COLUMNS = ("id", "source", "token", "kind", "learned", "relabelled", "unchanged
 def add_parser(commands: Commands) -> None:
     actions = add_actions(commands, "batches", "list what was learned, or undo it")
     listing = add_action(actions, "list", "the latest batches", _list)
-    listing.add_argument("--limit", type=int, default=50, metavar="N", help="at most so many [50]")
+    listing.add_argument(
+        "--limit", type=at_least(1), default=50, metavar="N", help="at most so many [50]"
+    )
     undo = add_action(actions, "undo", "undo one batch, or all from a source or token", _undo)
     undo.add_argument("id", nargs="?", help="the batch")
     undo.add_argument("--dry-run", action="store_true", help="report, and change nothing")

@@ -8,8 +8,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from postprior.cli.flags import Commands, read_flags
-from postprior.cli.labelled_rows import add_shared_flags, at_least, read_rows
+from tqdm import tqdm
+
+from postprior.cli.flags import Commands, at_least, read_flags
+from postprior.cli.labelled_rows import add_shared_flags, read_rows
 from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions
 
@@ -122,8 +124,6 @@ def _score(
     options: TokenizerOptions,
     folds: int | None,
 ) -> "Scores":
-    from tqdm import tqdm
-
     from postprior_model.evaluation import cross_validate, replay
 
     with tqdm(desc="Scoring", total=len(rows), unit=" messages", leave=False, disable=None) as bar:

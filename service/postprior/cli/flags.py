@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
@@ -39,6 +39,17 @@ def share(text: str) -> float:
     if not 0 < value < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is no share between 0 and 1, like 0.02 or 2%")
     return value
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    """The type of a flag that takes a whole number from `lowest` up."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} up")
+        return int(text)
+
+    return parse
 
 
 def flag_of(name: str) -> str:
@@ -98,8 +109,13 @@ def _given_flags(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, 
 
 def read_flags(args: argparse.Namespace, model: type[Options]) -> Options:
     """The settings that flags and variables give. Raises `ValueError`, naming the flag."""
+    return check_flags(model, _given_flags(args, model))
+
+
+def check_flags(model: type[Options], given: Mapping[str, Any]) -> Options:
+    """`given` as a `model`. Raises `ValueError`, naming the flag."""
     try:
-        return model.model_validate(_given_flags(args, model))
+        return model.model_validate(given)
     except ValidationError as error:
         raise _by_flag(error.errors()[0]) from None
 

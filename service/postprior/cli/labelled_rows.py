@@ -1,13 +1,15 @@
 """What `evaluate` and `tune` share: their flags, and labelled messages read into memory."""
 
 import argparse
-import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from postprior.cli.flags import add_flags, share
+from tqdm import tqdm
+
+from postprior.cli.flags import add_flags, at_least, read_flags, share
+from postprior.cli.output import tell_of
 from postprior.cli.source_flags import add_source_flags, read_sources
+from postprior.options import ReadingOptions
 from postprior.sources import Skip
 from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions
@@ -35,11 +37,9 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=at_least(0), default=0, metavar="N", help="for folds and resampling [0]"
     )
-    parser.add_argument(
-        "--authserv-id", metavar="HOST", help="read SPF, DKIM and DMARC as this host reported them"
-    )
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--json", action="store_true", help="report as JSON")
     add_source_flags(parser, labelled=True)
+    add_flags(parser, ReadingOptions, "reading mail")
     add_flags(parser, Settings, "settings")
     add_flags(parser, TokenizerOptions, "tokens")
 
@@ -48,35 +48,22 @@ def read_rows(
     args: argparse.Namespace, options: TokenizerOptions, *, excerpts: bool = False
 ) -> LabelledRows:
     """Tokenise every message once, and name each skipped row on standard error."""
-    from tqdm import tqdm
-
     from postprior.report.evaluation import Excerpt
     from postprior_model.evaluation import Row
     from postprior_model.tokens import Tokenizer
 
-    items = read_sources(args, labelled=True)
+    items, reading = read_sources(args, labelled=True), read_flags(args, ReadingOptions)
     tokenizer, read = Tokenizer(options), LabelledRows()
     for item in tqdm(items, "Reading", unit=" messages", leave=False, disable=None):
         if isinstance(item, Skip):
-            tqdm.write(f"skipped {item.place}: {item.reason}", sys.stderr)
+            tell_of(item)
             read.skipped.append(item)
             continue
         assert item.label is not None
-        message = item.message(authserv_id=args.authserv_id)
+        message = item.message(authserv_id=reading.authserv_id)
         read.rows.append(Row(message.identity, tokenizer.tokenize(message), item.label))
         if excerpts:
             read.excerpts.append(Excerpt.of(item.place, message))
     if not read.rows:
         raise ValueError("the sources hold no labelled message")
     return read
-
-
-def at_least(lowest: int) -> Callable[[str], int]:
-    """The type of a flag that takes a whole number from `lowest` up."""
-
-    def parse(text: str) -> int:
-        if not text.isdecimal() or int(text) < lowest:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} up")
-        return int(text)
-
-    return parse

@@ -6,15 +6,24 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
+from postprior.cli.output import printable
 from postprior.errors import PostpriorError
 from postprior.sources import SourceError
 
 _COMMANDS = ("serve", "train", "score", "evaluate", "tune", "prior", "batches", "model", "archive")
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+class _Parser(argparse.ArgumentParser):
+    """Takes no abbreviated flags: a script that used one would break when a flag is added."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = _Parser(
         prog="postprior",
         description="A spam filter as a service.",
         epilog="Every setting is also a variable: --store is POSTPRIOR_STORE. Exit status: 0 done, "
@@ -30,7 +39,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     # The arrays here are small: a pool of BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    args = build_parser().parse_args(argv)
+    args = _build_parser().parse_args(argv)
     try:
         status: int = args.run(args)
         sys.stdout.flush()
@@ -39,8 +48,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (PostpriorError, SourceError, ValueError, OSError) as error:
-        print(f"postprior: {error}", file=sys.stderr)
+        print(f"postprior: {printable(_cause(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
     return status
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

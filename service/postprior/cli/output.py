@@ -2,7 +2,12 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Iterable, Sequence
+
+from tqdm import tqdm
+
+from postprior.sources import Skip
 
 
 def printable(text: object) -> str:
@@ -13,6 +18,11 @@ def printable(text: object) -> str:
 def report(args: argparse.Namespace, result: object, lines: Iterable[str]) -> None:
     """Print the result as JSON if that was asked for, and else the lines."""
     print(json.dumps(result) if args.json else "\n".join(lines))
+
+
+def tell_of(skip: Skip) -> None:
+    """Name what was skipped on standard error, above any progress bar."""
+    tqdm.write(printable(f"skipped {skip.place}: {skip.reason}"), file=sys.stderr)
 
 
 def table(rows: Sequence[Sequence[object]]) -> list[str]:

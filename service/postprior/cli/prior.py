@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
-from postprior.cli.flags import Commands, add_actions, share
+from postprior.cli.flags import Commands, add_actions, add_flags, at_least, share
 from postprior.cli.output import report, table, when
 from postprior.cli.sending import Row, Skips, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
+from postprior.options import ReadingOptions
 from postprior.report.numbers import percent
 from postprior.state import MAX_SAMPLE
 
@@ -35,9 +36,12 @@ def add_parser(commands: Commands) -> None:
     estimate = add_action(
         actions, "estimate", "estimate it from recent traffic, or from unlabelled mail", _estimate
     )
-    estimate.add_argument("--window-seconds", type=float, metavar="N", help="of recent traffic")
+    estimate.add_argument(
+        "--window-seconds", type=at_least(1), metavar="N", help="of recent traffic"
+    )
     estimate.add_argument("--apply", action="store_true", help="make the estimate the prior")
-    add_source_flags(estimate, labelled=False)
+    add_source_flags(estimate, labelled=False, default="recent traffic")
+    add_flags(estimate, ReadingOptions, "reading mail, with --store")
 
     add_action(actions, "history", "the latest changes", _history)
     add_action(
@@ -49,7 +53,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def _change(args: argparse.Namespace, method: str, body: object = None, path: str = "") -> int:
-    with connect(args, creating=method != "GET") as client:
+    with connect(args, creating=method == "PUT") as client:
         prior = client.call(method, f"/v1/prior{path}", body)
     shown = percent(prior["spam"])
     # The same digits in both forms.

@@ -1,14 +1,12 @@
 """Turns what sources yield into the JSON of requests."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pybase64
-from tqdm import tqdm
 
-from postprior.cli.output import printable
+from postprior.cli.output import tell_of
 from postprior.sources import Item, Skip
 
 _BATCH_MESSAGES = 500
@@ -36,7 +34,7 @@ class Skips:
             self.count += 1
             if self.count <= _KEPT_SKIPS:
                 self.first.append({"place": entry.place, "reason": entry.reason})
-            tqdm.write(printable(f"skipped {entry.place}: {entry.reason}"), file=sys.stderr)
+            tell_of(entry)
 
 
 def _encode(item: Item, labelled: bool) -> bytes:

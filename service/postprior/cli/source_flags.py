@@ -12,8 +12,13 @@ from postprior.sources.options import Format, Quotes
 from postprior_model.message import LABELS
 
 
-def add_source_flags(parser: argparse.ArgumentParser, *, labelled: bool) -> None:
-    """Add the paths, `--spam` and `--ham` if `labelled`, and the flags that settle doubts."""
+def add_source_flags(
+    parser: argparse.ArgumentParser, *, labelled: bool, default: str = "standard input"
+) -> None:
+    """Add the paths, `--spam` and `--ham` if `labelled`, and the flags that settle doubts.
+
+    `default` names what the command takes in place of unlabelled paths.
+    """
     if labelled:
         parser.add_argument(
             "sources",
@@ -36,7 +41,7 @@ def add_source_flags(parser: argparse.ArgumentParser, *, labelled: bool) -> None
             "sources",
             nargs="*",
             metavar="PATH",
-            help="a mail, mbox, Maildir, folder, table or JSON Lines (default: standard input)",
+            help=f"a mail, mbox, Maildir, folder, table or JSON Lines [{default}]",
         )
     group = parser.add_argument_group("reading files (needed only where a file leaves doubt)")
     group.add_argument("--format", choices=get_args(Format), help="what the files are")

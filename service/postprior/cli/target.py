@@ -9,15 +9,16 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, field_validator
 
 from postprior.cli.flags import Commands, add_flags, read_flags, sentence, variable_of
 from postprior.errors import Invalid
 from postprior.options import ReadingOptions
-from postprior.store import missing_file
+from postprior.state import RECORD
+from postprior.store import missing_file, open_store
 from postprior.store.options import StoreOptions
 
 if TYPE_CHECKING:
@@ -29,10 +30,17 @@ class ClientOptions(BaseModel):
 
     url: str | None = Field(
         default=None,
-        pattern=r"^https?://\S+$",
         description="A running service, such as `http://127.0.0.1:8025`, in place of `--store`.",
     )
     token: SecretStr | None = Field(default=None, description="The bearer token for `--url`.")
+
+    @field_validator("url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        try:
+            return url and str(HttpUrl(url))
+        except ValueError:
+            raise ValueError("give an address such as http://127.0.0.1:8025") from None
 
 
 def add_target_flags(parser: argparse.ArgumentParser) -> None:
@@ -58,6 +66,19 @@ def uses_service(args: argparse.Namespace) -> bool:
     return bool(args.url or (not args.store and os.environ.get(variable_of("url"))))
 
 
+def absent_model(options: StoreOptions) -> str | None:
+    """Says so if the store holds no model. It never quotes a URL, which may hold a password."""
+    if path := missing_file(options):
+        return f"there is no model at {path}"
+    with closing(open_store(options)) as store:
+        _, (record,) = store.read([RECORD])
+    if record is not None:
+        return None
+    if "://" in options.store:
+        return f"there is no model under the Redis prefix {options.redis_prefix}"
+    return f"there is no model at {options.store}"
+
+
 @contextmanager
 def connect(
     args: argparse.Namespace,
@@ -66,13 +87,15 @@ def connect(
     importing: bool = False,
     options: Mapping[str, object] | None = None,
 ) -> Iterator["Client"]:
-    """Without `creating`, a missing file reads as an empty model, and stays missing.
+    """Without `creating`, a store that holds no model reads as an empty one, and stays so.
 
     `importing` also folds the store meanwhile. `options` apply if the model is created.
     """
     from postprior.cli.client import remote
 
     if uses_service(args):
+        if getattr(args, "authserv_id", None):
+            raise Invalid("the service reads the mail itself; give --authserv-id to `serve`")
         given = read_flags(args, ClientOptions)
         token = given.token.get_secret_value() if given.token else None
         with remote(given.url or "", token) as client:
@@ -82,8 +105,8 @@ def connect(
 
         store, reading = read_flags(args, StoreOptions), read_flags(args, ReadingOptions)
         with ExitStack() as stack:
-            if not creating and (path := missing_file(store)):
-                print(f"postprior: there is no model at {path} yet", file=sys.stderr)
+            if not creating and (absence := absent_model(store)):
+                print(f"postprior: {absence} yet", file=sys.stderr)
                 scratch = stack.enter_context(tempfile.TemporaryDirectory())
                 store = StoreOptions(store=f"{scratch}/empty.sqlite")
             yield stack.enter_context(local(store, reading, options or {}, importing=importing))

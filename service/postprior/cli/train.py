@@ -4,6 +4,7 @@ import argparse
 import secrets
 from collections import Counter
 from datetime import UTC, datetime
+from itertools import chain
 
 from tqdm import tqdm
 
@@ -51,17 +52,20 @@ def run(args: argparse.Namespace) -> int:
         raise Invalid("the service's model exists already; give tokenizer options to `serve`")
     skips, totals = Skips(), Counter(dict.fromkeys(_COUNTS, 0))
     rows = skips.rows(read_sources(args, labelled=True), labelled=True)
+    batches = in_batches(rows)
+    # Read before connecting, so that a mistaken source does not leave a new, empty model behind.
+    first = next(batches, None)
+    if first is None:
+        raise Invalid("found no message to learn")
     source = args.source or f"train-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     with connect(args, importing=True, options=read_changes(args, TokenizerOptions)) as client:
         with tqdm(desc="learning", unit=" messages", leave=False, disable=None) as progress:
-            for batch in in_batches(rows):
+            for batch in chain([first], batches):
                 body = request_body(batch, id=secrets.token_hex(12), kind=args.kind, source=source)
                 receipt = client.call("POST", "/v1/batches", body, retry=True)
                 totals.update({name: receipt[name] for name in _COUNTS})
                 progress.update(len(batch))
-        if not totals.total():
-            raise Invalid("found no message to learn")
         client.call("POST", "/v1/calibration", retry=True)
         model = client.call("GET", "/v1/model")
 

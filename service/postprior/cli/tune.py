@@ -6,6 +6,8 @@ import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from tqdm import tqdm
+
 from postprior.cli.flags import Commands, flag_of, read_flags, share
 from postprior.cli.labelled_rows import add_shared_flags, read_rows
 from postprior.report.numbers import number, percent, spam_and_ham
@@ -44,8 +46,6 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
     from postprior_model.evaluation.tuning import FOLDS, candidates, tune
 
     start, options = read_flags(args, Settings), read_flags(args, TokenizerOptions)

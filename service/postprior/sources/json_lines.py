@@ -119,7 +119,7 @@ def _item(
 
 def _raw(value: str, *, in_base64: bool) -> bytes:
     if not in_base64:
-        return value.encode(errors="replace")
+        return value.encode(errors="surrogatepass")
     try:
         return base64.b64decode("".join(value.split()), validate=True)
     except ValueError:

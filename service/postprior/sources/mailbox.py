@@ -51,6 +51,10 @@ def read_mbox(stream: Stream, label: Label | None) -> Iterator[Item | Skip]:
         if not start:
             if line.lstrip(_PADDING).startswith(b"From "):
                 start = number
+                if b"\r" in line.strip():
+                    raise SourceError(
+                        f"{stream.name}: lines end in CR alone; convert it with tr '\\r' '\\n'"
+                    )
             elif line.strip(_PADDING):
                 raise SourceError(f"{stream.name}:{number}: an mbox starts with a `From ` line")
         elif line.startswith(b"From ") and _is_separator(line, following):

@@ -97,7 +97,10 @@ def _read_file(
         case "trec":
             yield from read_index(stream, given, options)
         case _ if needs_label:
-            raise SourceError(f"{stream.name}: mail has no labels. Give it with --spam or --ham")
+            raise SourceError(
+                f"{stream.name}: mail has no labels. Give it, or its folder, with --spam or --ham,"
+                " which take one path each"
+            )
         case "mbox":
             yield from read_mbox(stream, given)
         case "mail":

@@ -177,6 +177,12 @@ def test_errors_are_one_line_that_names_the_fix(run, server, tmp_path, training)
     cases = {
         ("status", "--url", server.url): "POSTPRIOR_TOKEN",
         ("status", "--url", f"http://127.0.0.1:{free_port()}"): "no answer",
+        ("status", "--url", "127.0.0.1:8025"): "--url: give an address such as",
+        ("status", "--url", "http://127.0.0.1:port"): "--url: give an address such as",
+        ("train", training, "--url", server.url, "--authserv-id", "mx"): "to `serve`",
+        ("restore", tmp_path / "no\nfile"): "no\\nfile: No such file",
+        ("backup", "-"): "a file's name",
+        ("merge", training, "--source", "a\tb"): "--source",
         ("status", "--url", server.url, "--store", "x"): "not both",
         ("status", "--store", "postgres://localhost"): "redis://",
         ("status", "--store", training): "as a store",
@@ -201,6 +207,28 @@ def test_looking_at_a_mistyped_store_says_so_and_creates_nothing(tmp_path, capsy
         assert main([*command.split(), "--store", str(store)]) == status
         assert f"no model at {store}" in capsys.readouterr().err
     assert not store.parent.exists()
+
+
+def test_looking_at_a_redis_without_a_model_creates_none(shared_redis, tmp_path, capsys):
+    place = "--store", shared_redis.url, "--redis-prefix", tmp_path.name
+    backup = f"backup {tmp_path / 'file'}"
+
+    for command, status in {"status": 0, "prior reset": 0, "verify": 2, backup: 2}.items():
+        assert main([*command.split(), *place]) == status
+        assert f"no model under the Redis prefix {tmp_path.name}" in capsys.readouterr().err
+    assert shared_redis.client.keys(f"*{tmp_path.name}*") == []
+
+
+def test_a_mistaken_source_leaves_the_tokenizer_open_to_choice(run, training):
+    assert "one path each" in run("train", ROOT / "examples/spam.eml", status=2)
+
+    assert run("train", training, "--ngram-max", "3", "--json")["learned"] == 120
+
+
+def test_a_flag_cannot_be_abbreviated(capsys):
+    with pytest.raises(SystemExit):
+        main(["prior", "show", "--js"])
+    assert "unrecognized arguments: --js" in capsys.readouterr().err
 
 
 def test_imports_in_one_second_have_sources_of_their_own(run, training):

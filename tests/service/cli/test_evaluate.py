@@ -79,6 +79,25 @@ def test_a_skipped_row_is_named_and_shows_in_the_status(capsys, tmp_path):
     assert "(1-ROCA)%" in printed.out
 
 
+def test_a_files_name_cannot_act_on_the_terminal(capsys, tmp_path):
+    path = write_table(tmp_path / "\x1b[2J.tsv", [*TEXTS, ("maybe", "what")])
+    assert main(["evaluate", path]) == 1
+    assert "/\\x1b[2J.tsv:202" in capsys.readouterr().err
+
+
+def test_the_trusted_host_may_come_from_its_variable(capsys, tmp_path, monkeypatch):
+    path = tmp_path / "mail.jsonl"
+    mail = "Authentication-Results: mx; spf={}\nSubject: {}\n\nHello\n"
+    cases = enumerate([("spam", "fail"), ("ham", "pass")] * 10)
+    lines = [{"label": label, "raw": mail.format(spf, n)} for n, (label, spf) in cases]
+    path.write_text("\n".join(map(json.dumps, lines)))
+    unread, flagged = evaluate(capsys, path), evaluate(capsys, path, "--authserv-id", "mx")
+
+    monkeypatch.setenv("POSTPRIOR_AUTHSERV_ID", "mx")
+
+    assert evaluate(capsys, path) == flagged != unread
+
+
 def test_scores_are_written_even_for_one_label(tmp_path):
     path = write_table(tmp_path / "mail.tsv", [("ham", "one"), ("ham", "two")])
     assert main(["evaluate", path, "--scores", str(tmp_path / "s")]) == 0

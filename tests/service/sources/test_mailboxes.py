@@ -43,6 +43,12 @@ def test_only_real_separators_split_an_mbox(tmp_path, separator, line_end):
     assert mails(found) == [("spam", raw.replace(b"\n", line_end)) for raw in (first, B)]
 
 
+def test_an_mbox_with_bare_carriage_returns_is_refused_with_the_fix(tmp_path):
+    path = write(tmp_path / "box", (FROM + A + FROM + B).replace(b"\n", b"\r"))
+    with pytest.raises(SourceError, match="CR alone; convert it"):
+        read("--ham", path)
+
+
 def test_the_dummy_that_holds_a_mailboxs_state_is_no_mail(tmp_path):
     dummy = b"Date: x\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA\nX-IMAP: 1 2\n\n"
     assert mails(read("--ham", write(tmp_path / "box", FROM + dummy + FROM + A))) == [("ham", A)]

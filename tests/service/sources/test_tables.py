@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from postprior.api.messages import MessageIn
 from postprior.sources import Item, Skip, SourceError
 from tests.support.sources import read, texts, write
 
@@ -253,3 +254,10 @@ def test_a_bad_json_line_is_skipped_with_its_reason(tmp_path, line, reason):
 def test_a_json_list_is_refused_with_the_fix(tmp_path):
     with pytest.raises(SourceError, match="jq -c"):
         read(write(tmp_path / "t", '[\n  {\n    "text": "a"\n  }\n]'), labelled=False)
+
+
+def test_raw_mail_in_json_lines_has_the_bytes_that_the_api_reads(tmp_path):
+    raw = "Subject: half a pair \ud83d\n\nHello\n"
+    path = write(tmp_path / "mail.jsonl", json.dumps({"label": "ham", "raw": raw}))
+    (item,) = read(path)
+    assert item.raw == MessageIn(raw=raw).raw_bytes("")
