@@ -1,6 +1,6 @@
 """How well probabilities hold, and how well the share of spam is estimated, on one corpus.
 
-    python load_tests/prevalence.py CORPUS [--text-only] [--splits 5]
+    python -m load_tests.prevalence CORPUS [--text-only] [--splits 5]
 
 CORPUS is anything that `postprior evaluate` reads, in delivery order. Every draw is seeded. The
 output is Markdown; docs/calibration.md explains it.
@@ -8,176 +8,42 @@ output is Markdown; docs/calibration.md explains it.
 
 import argparse
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from postprior.sources import Item, Source, SourceError, read_all
-from postprior_model import Classifier, Estimate, Label, Settings, read_text
-from postprior_model.calibration import Calibration
-from postprior_model.calibration.odds import Floats, logit
+from load_tests.harness.corpus import WARM_UP, read_corpus
+from load_tests.harness.markdown import table
+from load_tests.harness.scores import rows_of
+from load_tests.prevalence.guesses import SUMMARY, TRAFFIC, guesses, summary
+from load_tests.prevalence.trials import (
+    Trial,
+    first,
+    log_loss,
+    mislabelled,
+    replay,
+    shuffled,
+    spam_flags,
+    trained,
+    trial,
+)
+from postprior.sources import Item
+from postprior_model import Settings, TokenizerOptions
+from postprior_model.calibration.odds import logit
+from postprior_model.evaluation import Row
 from postprior_model.histogram import Histogram
 from postprior_model.prevalence import estimate_prevalence
-from postprior_model.tokens import Tokenizer, Tokens
 
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.3, 0.5, 0.7, 0.9)
-TRAFFIC = 1_000
-DRAWS = 20
-WARM_UP = 1_000
-
-Flags = NDArray[np.bool_]
 
 
-class Row(NamedTuple):
-    identity: bytes
-    tokens: Tokens
-    label: Label
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A calibration, and the evidence of messages that its model had not learned."""
-
-    calibration: Calibration
-    evidence: Floats
-    is_spam: Flags
-
-    def log_loss(self, prior: float) -> float:
-        return log_loss(self.calibration.curve.over(self.evidence) + logit(prior), self.is_spam)
-
-    def even_log_loss(self) -> float:
-        """With the labels weighted equally, so that no mix of them flatters an offset."""
-        ratios, spam = self.calibration.curve.over(self.evidence), self.is_spam
-        return fmean(log_loss(ratios[side], spam[side]) for side in (spam, ~spam))
-
-    def traffic(self, share: float, size: int, rng: np.random.Generator) -> "Trial":
-        """Messages drawn with replacement, each one spam with probability `share`."""
-        spam = rng.binomial(size, share)
-        rows = np.concatenate(
-            [
-                rng.choice(np.flatnonzero(self.is_spam), spam),
-                rng.choice(np.flatnonzero(~self.is_spam), size - spam),
-            ]
-        )
-        return Trial(self.calibration, self.evidence[rows], self.is_spam[rows])
-
-    def estimate(self) -> Estimate:
-        return estimate_prevalence(Histogram.of(self.evidence), self.calibration)
-
-
-class Guess(NamedTuple):
-    estimate: Estimate
-    own_share: float
-    source_share: float
-
-
-def log_loss(log_odds: Floats, is_spam: Flags) -> float:
-    return float(np.logaddexp(0, np.where(is_spam, -log_odds, log_odds)).mean())
-
-
-def spam_flags(rows: Sequence[Row]) -> Flags:
-    return np.array([row.label == "spam" for row in rows])
-
-
-def read(path: str, text_only: bool) -> list[Row]:
-    tokenizer, rows = Tokenizer(), []
-    for item in read_all([Source(path)], labelled=True):
-        if isinstance(item, Item) and item.label:
-            message = item.message()
-            if text_only:
-                message = read_text(message.body, message.subject)
-            rows.append(Row(message.identity, tokenizer.tokenize(message), item.label))
-    return rows
-
-
-def trained(rows: Sequence[Row]) -> Classifier:
-    """Scores after every 500 lessons and at the end, so that it refits only as a service would."""
-    classifier = Classifier()
-    for index, row in enumerate(rows, 1):
-        classifier._learn_tokens(*row)
-        if index % 500 == 0 or index == len(rows):
-            classifier._score_tokens(row.tokens)
-    return classifier
-
-
-def trial(classifier: Classifier, rows: Sequence[Row]) -> Trial:
-    evidence = np.array([classifier._score_tokens(row.tokens).evidence for row in rows])
-    return Trial(classifier._calibration, evidence, spam_flags(rows))
-
-
-def shuffled(rows: Sequence[Row], seed: int) -> tuple[list[Row], list[Row]]:
-    """Two thirds to learn and one to score. Copies of a message stay on one side."""
-    distinct = list({row.identity: row for row in rows}.values())
-    order = [distinct[index] for index in np.random.default_rng(seed).permutation(len(distinct))]
-    return order[: len(order) * 2 // 3], order[len(order) * 2 // 3 :]
-
-
-def first(rows: Sequence[Row], spam: int, ham: int) -> list[Row]:
-    return [row for row in rows if row.label == "spam"][:spam] + [
-        row for row in rows if row.label == "ham"
-    ][:ham]
-
-
-def mislabelled(rows: Sequence[Row], every: int) -> list[Row]:
-    other: dict[Label, Label] = {"spam": "ham", "ham": "spam"}
-    return [
-        row if index % every else row._replace(label=other[row.label])
-        for index, row in enumerate(rows)
-    ]
-
-
-def guesses(trials: Sequence[Trial], shares: Sequence[float], size: int = TRAFFIC) -> list[Guess]:
-    found = []
-    for index, each in enumerate(trials):
-        for share in shares:
-            rng = np.random.default_rng([index, round(share * 1000)])
-            for traffic in (each.traffic(share, size, rng) for _ in range(DRAWS)):
-                found.append(Guess(traffic.estimate(), float(traffic.is_spam.mean()), share))
-    return found
-
-
-SUMMARY = (
-    "Error, points",
-    "Adjusted count's",
-    "Interval width",
-    "Covers own share",
-    "Covers source's share",
-    "Warned",
-)
-
-
-def summary(found: Sequence[Guess]) -> list[str]:
-    counted = [(e.adjusted_count, own) for e, own, _ in found if e.adjusted_count is not None]
-    return [
-        f"{100 * fmean(abs(e.estimate - own) for e, own, _ in found):.2f}",
-        f"{100 * fmean(abs(count - own) for count, own in counted):.2f}" if counted else "",
-        f"{100 * fmean(e.high - e.low for e, _, _ in found):.1f}",
-        f"{fmean(e.low <= own <= e.high for e, own, _ in found):.1%}",
-        f"{fmean(e.low <= source <= e.high for e, _, source in found):.1%}",
-        f"{fmean(bool(e.warnings) for e, _, _ in found):.1%}",
-    ]
-
-
-def table(title: str, header: Sequence[str], lines: Iterable[Sequence[str]]) -> None:
-    print(f"\n## {title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for line in lines:
-        print(f"| {' | '.join(line)} |", flush=True)
-
-
-def replay(rows: Sequence[Row], settings: Settings) -> tuple[Trial, Floats, list[Calibration]]:
-    """Score, then learn, in order: the evidence, the log ratios, and each one's calibration."""
-    classifier, scores, calibrations = Classifier(settings), [], []
-    for row in rows:
-        scores.append(classifier._score_tokens(row.tokens, prior=0.5))
-        calibrations.append(classifier._calibration)
-        classifier._learn_tokens(*row)
-    evidence, ratios = np.array([(score.evidence, score.log_odds) for score in scores]).T
-    return Trial(calibrations[-1], evidence, spam_flags(rows)), ratios, calibrations
+def as_text(item: Item) -> Item:
+    message = item.message()
+    return Item(item.place, item.label, text=message.body, subject=message.subject)
 
 
 def report_calibration(rows: Sequence[Row], splits: int) -> tuple[list[Trial], list[Trial]]:
@@ -265,17 +131,17 @@ def ordered_lines(rows: Sequence[Row], learning: Sequence[Trial]) -> Iterator[li
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("corpus", help="a TREC index, or a table of labels and texts")
+    parser = argparse.ArgumentParser(
+        "python -m load_tests.prevalence", description=__doc__.splitlines()[0]
+    )
+    parser.add_argument("corpus", type=Path, help="a TREC index, or a table of labels and texts")
     parser.add_argument("--text-only", action="store_true", help="keep only subject and body")
     parser.add_argument("--splits", type=int, default=5, help="shuffled splits (default: 5)")
     arguments = parser.parse_args()
     if arguments.splits < 1:
         parser.error("--splits must be at least 1")
-    try:
-        rows = read(arguments.corpus, arguments.text_only)
-    except SourceError as error:
-        parser.error(str(error))
+    items = read_corpus(arguments.corpus)
+    rows = rows_of(list(map(as_text, items)) if arguments.text_only else items, TokenizerOptions())
     later = spam_flags(rows[WARM_UP:])
     if len(later) < TRAFFIC or min(later.sum(), (~later).sum()) < 100:
         parser.error(f"the corpus needs {WARM_UP + TRAFFIC:,} messages, with 100 of each label")

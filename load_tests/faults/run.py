@@ -1,42 +1,19 @@
-"""A seeded run of faults against three replica processes, a Redis and its standby.
+"""The faults, and the rounds in which they strike."""
 
-    python -m load_tests.faults [--faults 1000] [--seed 1] [--max-minutes 60]
-
-In each round one replica is struck in the middle of a job, or Redis is, while the others relabel
-the same messages. Whatever was not acknowledged is sent again. Then every replica must hold the
-counts that follow from the acknowledged requests alone. The seed fixes the faults and the
-requests, not how the processes interleave. The output is Markdown, and the exit status is 0 only
-if every fault struck and every check held.
-"""
-
-import argparse
-import gc
-import logging
-import multiprocessing
-import os
 import random
-import sys
-import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
-from functools import cache
-from pathlib import Path
+from contextlib import closing
 
+from load_tests.faults.oracle import Oracle
+from load_tests.faults.worker import Worker
 from postprior.archive.verify import verify
-from postprior.errors import Unavailable
-from postprior.filter import Filter
 from postprior.ledger.history import newest_first
-from postprior.replica.folding import fold, trim
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
-from postprior_model.counts import Counts, Delta
-from postprior_model.mail import read_text
-from postprior_model.model import warm_up
-from postprior_model.tokens import Tokenizer
 from tests.support.processes import Redis, wait_until
 from tests.support.proxy import Proxy
-from tests.support.samples import batch_of, text
+from tests.support.samples import text
 from tests.support.topologies import DURABLE, QUICK_SYNC, full, in_step, paused, read_only
 
 # Faults that wait for one command of a job, and how often each is drawn.
@@ -51,88 +28,6 @@ JOBS = {
     "trim": (2, "trim", 1),
     "load": (2, "read", 17),
 }
-VERIFY_EVERY = 25
-
-
-def work(pipe, url):
-    """A replica's process. It answers a job with its result, or `None` if it was refused."""
-    place = StoreOptions(store=url, redis_wait_replicas=1, store_timeout_seconds=1)
-    spam_filter, parent = Filter(open_store(place)), os.getppid()
-    replica, teacher = spam_filter.replica, spam_filter.teacher
-    jobs = {
-        "create": spam_filter.open,
-        "load": replica.load,
-        "learn": lambda id_, at, rows: teacher.learn(batch_of(rows, id=id_, at=at)),
-        "undo": teacher.undo,
-        "fold": lambda: fold(replica),
-        "trim": lambda: trim(replica, 0),
-        "follow": replica.catch_up,
-    }
-    while os.getppid() == parent:
-        if pipe.poll(1):
-            (name, *args), answer = pipe.recv(), None
-            with suppress(Unavailable):
-                jobs[name](*args)
-                answer = replica.view.counts.checksum, replica.reloads
-            pipe.send(answer)
-
-
-class Worker:
-    """Forked from a process that has loaded the kernels, so that a restart is quick."""
-
-    def __init__(self, proxy):
-        self.proxy, self.reloads = proxy, 0
-
-    def start(self):
-        self.pipe, theirs = multiprocessing.Pipe()
-        context, self._counted = multiprocessing.get_context("fork"), 0
-        self.process = context.Process(target=work, args=(theirs, self.proxy.url), daemon=True)
-        self.process.start()
-        theirs.close()
-
-    def kill(self):
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
-
-    def answer(self):
-        assert self.pipe.poll(120), "a replica hangs"
-        if answer := self.pipe.recv():
-            self.reloads += answer[1] - self._counted
-            self._counted = answer[1]
-        return answer and answer[0]
-
-    def ask(self, *job):
-        self.pipe.send(job)
-        return self.answer()
-
-    def insist(self, *job):
-        return wait_until(lambda: self.ask(*job), 120)
-
-
-@cache
-def tokens_of(message):
-    return Tokenizer().tokenize(read_text(message))
-
-
-class Oracle:
-    """What the acknowledged requests add up to. Each batch has its own time; the latest wins."""
-
-    def __init__(self):
-        self.standing, self.ids = {}, []
-
-    def note(self, name, *args):
-        if name == "learn":
-            self.standing[args[0]] = args[1:]
-            self.ids.append(args[0])
-        elif name == "undo":
-            del self.standing[args[0]]
-
-    def checksum(self):
-        batches = sorted(self.standing.values(), key=lambda batch: batch[0])
-        labels = {row["text"]: row["label"] for _, rows in batches for row in rows}
-        lessons = [(tokens_of(message), label, 1) for message, label in labels.items()]
-        return Counts.of([Delta.of(lessons)]).checksum
 
 
 class Run:
@@ -290,42 +185,3 @@ class Run:
         assert found.ok, found
         assert found.ledger_checksum == self.oracle.checksum(), "the ledger is wrong"
         assert sorted(history) == sorted(self.oracle.ids), "history lacks a batch or repeats one"
-
-
-def report(run, seed, seconds):
-    version = run.primary.client.info("server")["redis_version"]
-    print(f"| Fault | {' | '.join(JOBS)} | All |\n|---|{'---:|' * (len(JOBS) + 1)}")
-    for fault in WEIGHTS:
-        counts = [run.tally[fault, job] for job in JOBS]
-        print(f"| {fault} | {' | '.join(str(count or '') for count in counts)} | {sum(counts)} |")
-    ids, reloads = run.oracle.ids, sum(worker.reloads for worker in run.workers)
-    print(
-        f"\nSeed {seed}, Redis {version}, {seconds:.0f} s: {run.tally.total():,} faults, "
-        f"{len(ids):,} batches acknowledged, {len(ids) - len(run.oracle.standing):,} undone, "
-        f"{run.retries:,} requests sent again, {reloads:,} reloads. Every check held."
-    )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--faults", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--max-minutes", type=float, default=60)
-    args = parser.parse_args()
-    logging.disable(logging.ERROR)  # Every reload would be logged.
-    warm_up()
-    gc.freeze()  # Or each forked replica would copy the heap at its first collection.
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        run, start, rounds = Run(stack, Path(folder), args.seed), time.monotonic(), 0
-        while run.tally.total() < args.faults and time.monotonic() - start < args.max_minutes * 60:
-            run.round()
-            if (rounds := rounds + 1) % VERIFY_EVERY == 0:
-                run.verify()
-                print(f"{run.tally.total()} faults", file=sys.stderr)
-        run.verify()
-        report(run, args.seed, time.monotonic() - start)
-    return 0 if run.tally.total() >= args.faults else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Checks that counts stay exact while replicas and Redis are struck."""

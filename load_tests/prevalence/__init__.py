@@ -1,0 +1,1 @@
+"""Measures calibration, and estimates of the share of spam."""
