@@ -14,21 +14,17 @@ from postprior_model.histogram import Histogram
 from postprior_model.settings import Settings
 
 PLATT_SAMPLES = 20
-ISOTONIC_SAMPLES = 300
+_ISOTONIC_SAMPLES = 300
 
-# What fits on mail and on short texts come to, whatever the event model. The plain sum grows with
-# a message's length, so its slopes lean toward those of long mail, which are the cautious ones.
+# The log ratio that a unit of evidence is worth in fits on mail and on short texts, whatever the
+# event model. The plain sum grows with a message's length, so its slopes lean toward those of long
+# mail, which are the cautious ones.
 _DEFAULT_SLOPES = {
     ("fields", "none"): 0.45,
     ("fields", "tfidf"): 0.22,
     ("sum", "none"): 0.03,
     ("sum", "tfidf"): 0.005,
 }
-
-
-def default_slope(settings: Settings) -> float:
-    """The log ratio that one unit of evidence is usually worth under these settings."""
-    return _DEFAULT_SLOPES[settings.combine, settings.weighting]
 
 
 def default_calibration(settings: Settings) -> Calibration:
@@ -51,7 +47,8 @@ def fit_calibration(
     evidence = evidence.round(9)
     # Sorted, so that sums round alike whatever order the samples came in.
     spam, ham = np.sort(evidence[is_spam]), np.sort(evidence[~is_spam])
-    fewest, slope = min(len(spam), len(ham)), default_slope(settings)
+    fewest = min(len(spam), len(ham))
+    slope = _DEFAULT_SLOPES[settings.combine, settings.weighting]
     have = f"there are {len(spam)} spam and {len(ham)} ham"
 
     def result(method: str, curve: Curve, *warnings: str) -> Calibration:
@@ -78,11 +75,11 @@ def fit_calibration(
     line = fit_platt(spam, ham, slope)
     if settings.calibration == "platt":
         return result("platt", line)
-    if fewest < ISOTONIC_SAMPLES:
+    if fewest < _ISOTONIC_SAMPLES:
         return result(
             "platt",
             line,
-            f"Platt scaling applies: an isotonic fit needs {ISOTONIC_SAMPLES} samples of each"
+            f"Platt scaling applies: an isotonic fit needs {_ISOTONIC_SAMPLES} samples of each"
             f" label, and {have}.",
         )
     return result("isotonic", fit_isotonic(spam, ham, line))

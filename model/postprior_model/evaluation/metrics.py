@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.evaluation.ranking import Floats, Ranking, resamples
+from postprior_model.calibration.odds import Floats
+from postprior_model.evaluation.ranking import Ranking, resamples
 from postprior_model.evaluation.replay import Scores
 
 RESAMPLES = 1000
-BINS = 10
+_BINS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,4 +82,4 @@ def share(hits: NDArray[np.bool_]) -> Figure:
 
 def bin_of(probability: Floats) -> NDArray[np.intp]:
     """Which tenth each probability falls in."""
-    return np.minimum((probability * BINS).astype(np.intp), BINS - 1)
+    return np.minimum((probability * _BINS).astype(np.intp), _BINS - 1)

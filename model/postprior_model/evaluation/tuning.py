@@ -8,9 +8,10 @@ from typing import Any, get_args
 import numpy as np
 
 from postprior_model.calibration import default_calibration
+from postprior_model.calibration.odds import Floats
 from postprior_model.counts import Counts, Delta
 from postprior_model.evaluation.metrics import RESAMPLES, Figure, share
-from postprior_model.evaluation.ranking import Floats, Ranking, resamples
+from postprior_model.evaluation.ranking import Ranking, resamples
 from postprior_model.evaluation.replay import Progress, Row, Scores, assign_folds, cross_validate
 from postprior_model.evaluation.thresholds import ham_needed, threshold_for
 from postprior_model.message import LABELS, Label
@@ -18,7 +19,7 @@ from postprior_model.model import Model, check_prior, check_settings
 from postprior_model.settings import Settings
 from postprior_model.tokens import Tokenizer, TokenizerOptions
 
-ALPHAS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+_ALPHAS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 FOLDS = 5
 # A budget is a limit, not an aim: mail that is probably wanted is never called spam to use it up.
 _LOWEST_SPAM_THRESHOLD = 0.5
@@ -62,7 +63,7 @@ def candidates(
     choices: dict[str, Sequence[Any]] = {
         "model": get_args(Settings.model_fields["model"].annotation),
         "weighting": get_args(Settings.model_fields["weighting"].annotation),
-        "alpha": sorted({*ALPHAS, start.alpha}),
+        "alpha": sorted({*_ALPHAS, start.alpha}),
     }
     choices = {name: values for name, values in choices.items() if name not in fixed}
     found = [start]

@@ -10,8 +10,6 @@ SPAM_POINTS = 5.0
 # Haraka draws a bar of one character a point.
 MIN_POINTS, MAX_POINTS = -10.0, 20.0
 
-REJECT_SYMBOL = "POSTPRIOR_REJECT"
-
 Action = Literal["no action", "add header", "reject"]
 
 
@@ -30,7 +28,7 @@ class Judgement(NamedTuple):
         """The names of the tests that hit, with points that add up to the whole."""
         name = "UNTRAINED" if self.score.reason else self.score.verdict.upper()
         symbols = {f"POSTPRIOR_{name}": self.points}
-        return symbols | {REJECT_SYMBOL: 0.0} if self.action == "reject" else symbols
+        return symbols | {"POSTPRIOR_REJECT": 0.0} if self.action == "reject" else symbols
 
     @property
     def probability(self) -> str | None:

@@ -26,12 +26,12 @@ from postprior_model.prevalence import (
 
 log = logging.getLogger(__name__)
 
-MAX_PRIOR_HISTORY = 200
-MIN_APPLIED_SAMPLE = 20
-MAX_APPLIED_INTERVAL = 0.5
-STALE_SAMPLE_DAYS = 90
-STALE_CHANGED_SHARE = 0.5
-APPLIED_RANGE = (0.001, 0.999)
+_MAX_PRIOR_HISTORY = 200
+_MIN_APPLIED_SAMPLE = 20
+_MAX_APPLIED_INTERVAL = 0.5
+_STALE_SAMPLE_DAYS = 90
+_STALE_CHANGED_SHARE = 0.5
+_APPLIED_RANGE = (0.001, 0.999)
 """A sample without any spam, or any ham, must not switch the filter off."""
 
 
@@ -102,7 +102,7 @@ class Prior:
             reverts=reverts,
         )
         draft.assume(PRIOR, view.state.rows[PRIOR])
-        draft.write(PRIOR, Priors(history=(*history, change)[-MAX_PRIOR_HISTORY:]).pack())
+        draft.write(PRIOR, Priors(history=(*history, change)[-_MAX_PRIOR_HISTORY:]).pack())
         log.info("changing the prior", extra={"spam": spam, "source": source, "token": token})
 
     def survey(
@@ -122,7 +122,7 @@ class Prior:
         histogram = self._recent(window_seconds) if messages is None else self._scored(messages)
         view = self._replica.view
         model, estimate = view.model, self._estimate(view, histogram)
-        share = min(max(estimate.estimate, APPLIED_RANGE[0]), APPLIED_RANGE[1])
+        share = min(max(estimate.estimate, _APPLIED_RANGE[0]), _APPLIED_RANGE[1])
         effects = preview(
             histogram,
             model.calibration,
@@ -131,8 +131,8 @@ class Prior:
             proposed=share if proposed is None else proposed,
             share=share,
         )
-        narrow = estimate.high - estimate.low <= MAX_APPLIED_INTERVAL
-        applied = apply and narrow and not model.missing and histogram.total >= MIN_APPLIED_SAMPLE
+        narrow = estimate.high - estimate.low <= _MAX_APPLIED_INTERVAL
+        applied = apply and narrow and not model.missing and histogram.total >= _MIN_APPLIED_SAMPLE
         if applied:
             self._change(share, "estimate", token)
         return Survey(estimate, effects, distribution(histogram, model.calibration), applied)
@@ -163,13 +163,13 @@ class Prior:
         fit = view.state.scoring.fit
         if fit.newest_sample is None:
             return None
-        if (days := (self._clock() - fit.newest_sample) / 86_400) > STALE_SAMPLE_DAYS:
+        if (days := (self._clock() - fit.newest_sample) / 86_400) > _STALE_SAMPLE_DAYS:
             return (
                 f"The calibration is stale: its newest sample is {days:.0f} days old. "
                 "Train on a fresh sample of ordinary mail; corrections do not count."
             )
         changed = view.progress.changes - fit.changes
-        if changed > STALE_CHANGED_SHARE * sum(view.counts.messages.values()):
+        if changed > _STALE_CHANGED_SHARE * sum(view.counts.messages.values()):
             return (
                 f"The calibration is stale: {changed:,} lessons have changed since it was fitted. "
                 "Refit it with POST /v1/calibration."

@@ -6,7 +6,7 @@ from postprior.sources.item import Item, Skip
 from postprior_model.message import Label
 
 WORD_LABELS: dict[str, Label] = {"spam": "spam", "ham": "ham"}
-TRUTH_LABELS: dict[str, Label] = {
+_TRUTH_LABELS: dict[str, Label] = {
     "1": "spam",
     "1.0": "spam",
     "true": "spam",
@@ -14,7 +14,7 @@ TRUTH_LABELS: dict[str, Label] = {
     "0.0": "ham",
     "false": "ham",
 }
-_LABELS = WORD_LABELS | TRUTH_LABELS
+_LABELS = WORD_LABELS | _TRUTH_LABELS
 
 LABEL_NAMES = frozenset(
     {"label", "labels", "class", "category", "type", "target", "v1", "y"}
