@@ -93,6 +93,8 @@ class Classifier:
 
     def estimate_prior(self, messages: Iterable[str | bytes | Message]) -> Estimate:
         """The share of spam in unlabelled messages. To use it, set `prior` to its `estimate`."""
+        if isinstance(messages, str | bytes):
+            raise TypeError("estimate_prior takes many messages, such as a list, and not one")
         model = self._current()
         evidence = [model.evidence(self._tokenizer.tokenize(_read(each))) for each in messages]
         return estimate_prevalence(Histogram.of(evidence), model.calibration)

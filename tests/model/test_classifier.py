@@ -108,6 +108,8 @@ def test_bad_input_changes_nothing():
         classifier.learn(replace(read_text("hi"), signals={"size": float("nan")}), "spam")
     with pytest.raises(TypeError, match="not dict"):
         classifier.learn({"text": "hi"}, "spam")
+    with pytest.raises(TypeError, match="many messages"):
+        classifier.estimate_prior("each letter would count as a message")
     with pytest.raises(ValueError, match="prior"):
         classifier.prior = 1
     with pytest.raises(ValueError, match="term_counts"):
