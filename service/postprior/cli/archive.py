@@ -130,9 +130,10 @@ def _merge(args: argparse.Namespace) -> int:
             with connect(args) as client:
                 done = client.upload("/v1/merge", file, {"source": args.source})
         else:
+            is_new = absent_model(read_flags(args, StoreOptions))
             with _store(args, creating=True) as store:
                 spam_filter = Filter(store)
-                spam_filter.open(record_of(backup).options.model_dump())
+                spam_filter.open(record_of(backup).options.model_dump() if is_new else None)
                 done = asdict(merge(spam_filter, backup, source=args.source))
                 Upkeep(spam_filter).tidy()
     line = (

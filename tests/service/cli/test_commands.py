@@ -162,6 +162,16 @@ def test_backup_restore_merge_and_verify(target, run, training, tmp_path):
     assert "not a backup" in run("backup", other, status=2)
 
 
+def test_a_merge_needs_the_same_tokenizer_or_a_new_store(target, run, training, tmp_path):
+    file, other = tmp_path / "model.backup", tmp_path / "other.sqlite"
+    run("train", training)
+    run("train", training, "--store", other, "--ngram-max", "3")
+    run("backup", file, "--store", other)
+
+    assert "made with ngram_max 3 and this model with 2" in run("merge", file, status=2)
+    assert run("merge", file, "--store", tmp_path / "new.sqlite", "--json")["learned"] == 120
+
+
 @pytest.mark.parametrize(("answer", "status"), [("y\n", 0), ("\n", 2)])
 def test_restore_asks_at_a_terminal(run, training, tmp_path, monkeypatch, answer, status):
     run("train", training)
