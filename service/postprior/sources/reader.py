@@ -1,5 +1,6 @@
 """From paths to items: tells each file's format from what it holds, and streams it."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from postprior.sources.stream import STDIN, Stream, open_stream
 from postprior.sources.table import is_table, read_table
 from postprior.sources.trec import is_index, read_index
 from postprior_model.message import Label
+
+_log = logging.getLogger(__name__)
 
 _BY_SUFFIX: dict[str, Format] = {
     ".csv": "table",
@@ -65,6 +68,7 @@ def _read_source(source: Source, options: SourceOptions, labelled: bool) -> Iter
         with open_stream(source.path) as stream:
             yield from _read_file(stream, source.label, options, labelled)
         return
+    found = None
     for found in walk(Path(source.path), source.label, labelled=labelled):
         if isinstance(found, Skip):
             yield found
@@ -80,6 +84,9 @@ def _read_source(source: Source, options: SourceOptions, labelled: bool) -> Iter
         except SourceError as error:
             # One bad file among thousands must not end the import.
             yield Skip(name, str(error).removeprefix(f"{name}: "))
+    if found is None:
+        # No skip: a nightly import must not fail because Junk is empty.
+        _log.warning("%s: no mail here; give a hidden folder such as .Junk by itself", source.path)
 
 
 def _read_file(

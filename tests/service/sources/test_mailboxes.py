@@ -49,6 +49,15 @@ def test_an_mbox_with_bare_carriage_returns_is_refused_with_the_fix(tmp_path):
         read("--ham", path)
 
 
+def test_a_folder_that_gives_no_mail_is_named(tmp_path, caplog):
+    write(tmp_path / "Mail/.Junk/cur/1", A)
+
+    assert mails(read("--spam", tmp_path / "Mail/.Junk")) == [("spam", A)]
+    assert caplog.text == ""
+    assert read("--spam", tmp_path / "Mail") == []
+    assert f"{tmp_path / 'Mail'}: no mail here" in caplog.text
+
+
 def test_the_dummy_that_holds_a_mailboxs_state_is_no_mail(tmp_path):
     dummy = b"Date: x\nSubject: DON'T DELETE THIS MESSAGE -- FOLDER INTERNAL DATA\nX-IMAP: 1 2\n\n"
     assert mails(read("--ham", write(tmp_path / "box", FROM + dummy + FROM + A))) == [("ham", A)]
