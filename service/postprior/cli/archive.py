@@ -16,15 +16,14 @@ from pathlib import Path
 from typing import Any
 
 from postprior.archive.file import MAGIC, Backup
-from postprior.cli.flags import Commands, read_flags
+from postprior.cli.flags import Commands, check_flags, read_flags
 from postprior.cli.output import report
-from postprior.cli.target import add_action, connect, uses_service
+from postprior.cli.target import absent_model, add_action, connect, uses_service
 from postprior.errors import Conflict, Invalid
-from postprior.store import missing_file, open_store
+from postprior.report.numbers import spam_and_ham
+from postprior.store import open_store
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import Store
-
-_HOLDS = "{spam:,} spam and {ham:,} ham"
 
 
 def add_parser(commands: Commands) -> None:
@@ -41,8 +40,8 @@ def add_parser(commands: Commands) -> None:
 
 def _store(args: argparse.Namespace, *, creating: bool = False) -> closing[Store]:
     options = read_flags(args, StoreOptions)
-    if not creating and (path := missing_file(options)):
-        raise Invalid(f"there is no model at {path}")
+    if not creating and (absence := absent_model(options)):
+        raise Invalid(absence)
     return closing(open_store(options))
 
 
@@ -50,6 +49,8 @@ def _backup(args: argparse.Namespace) -> int:
     from postprior.archive.backup import back_up
     from postprior.replica.replica import Replica
 
+    if str(args.file) == "-":
+        raise Invalid("a backup needs a file's name: it is checked once it is written")
     path: Path = args.file.resolve()
     if not path.parent.is_dir():
         raise Invalid(f"there is no folder {path.parent}")
@@ -72,7 +73,7 @@ def _backup(args: argparse.Namespace) -> int:
             os.fsync(file.fileno())
         partial.replace(path)
     facts = head.model_dump(include={"version", "messages", "checksum"})
-    line = f"Wrote {args.file}: {_HOLDS.format_map(head.messages)}, checksum {head.checksum}"
+    line = f"Wrote {args.file}: {spam_and_ham(head.messages)}, checksum {head.checksum}"
     report(args, facts | {"bytes": path.stat().st_size}, [line])
     return 0
 
@@ -97,7 +98,7 @@ def _restore(args: argparse.Namespace) -> int:
                 return asdict(restore(store, backup, overwrite=overwrite))
 
         done = _asking_first(attempt, args.yes, OCCUPIED)
-    line = f"Restored {_HOLDS.format_map(done['messages'])}, checksum {done['checksum']}"
+    line = f"Restored {spam_and_ham(done['messages'])}, checksum {done['checksum']}"
     report(args, done, [line])
     return 0
 
@@ -116,19 +117,23 @@ def _asking_first(attempt: Callable[[bool], Any], agreed: bool, occupied: str) -
 
 
 def _merge(args: argparse.Namespace) -> int:
+    from postprior.api.routes.archive import MergeQuery
     from postprior.archive.merge import merge, record_of
     from postprior.filter import Filter
     from postprior.filter.upkeep import Upkeep
 
+    # An undo can only select a source that the API would have taken.
+    check_flags(MergeQuery, {"source": args.source})
     with args.file.open("rb") as file:
         backup = Backup(file)
         if uses_service(args):
             with connect(args) as client:
                 done = client.upload("/v1/merge", file, {"source": args.source})
         else:
+            is_new = absent_model(read_flags(args, StoreOptions))
             with _store(args, creating=True) as store:
                 spam_filter = Filter(store)
-                spam_filter.open(record_of(backup).options.model_dump())
+                spam_filter.open(record_of(backup).options.model_dump() if is_new else None)
                 done = asdict(merge(spam_filter, backup, source=args.source))
                 Upkeep(spam_filter).tidy()
     line = (
@@ -154,6 +159,6 @@ def _verify(args: argparse.Namespace) -> int:
         finding = "The tables agree with"
     else:
         finding = f"{found['wrong_shards']} shards (--repair rewrites them) disagree with"
-    ledger = f"{_HOLDS.format_map(found['messages'])}, checksum {found['ledger_checksum']}"
+    ledger = f"{spam_and_ham(found['messages'])}, checksum {found['ledger_checksum']}"
     report(args, found, [f"{finding} the ledger: {ledger}"])
     return 0 if found["ok"] else 1

@@ -2,12 +2,14 @@
 
 import argparse
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
+
+from postprior_model.validation import reason_of
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -37,6 +39,17 @@ def share(text: str) -> float:
     if not 0 < value < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is no share between 0 and 1, like 0.02 or 2%")
     return value
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    """The type of a flag that takes a whole number from `lowest` up."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} up")
+        return int(text)
+
+    return parse
 
 
 def flag_of(name: str) -> str:
@@ -96,8 +109,13 @@ def _given_flags(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, 
 
 def read_flags(args: argparse.Namespace, model: type[Options]) -> Options:
     """The settings that flags and variables give. Raises `ValueError`, naming the flag."""
+    return check_flags(model, _given_flags(args, model))
+
+
+def check_flags(model: type[Options], given: Mapping[str, Any]) -> Options:
+    """`given` as a `model`. Raises `ValueError`, naming the flag."""
     try:
-        return model.model_validate(_given_flags(args, model))
+        return model.model_validate(given)
     except ValidationError as error:
         raise _by_flag(error.errors()[0]) from None
 
@@ -115,7 +133,7 @@ def read_changes(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, 
 
 def _by_flag(error: Mapping[str, Any]) -> ValueError:
     where = f"{flag_of(str(error['loc'][0]))}: " if error["loc"] else ""
-    return ValueError(where + error["msg"].removeprefix("Value error, "))
+    return ValueError(where + reason_of(error))
 
 
 def _items(text: str) -> list[str]:

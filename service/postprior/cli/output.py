@@ -2,7 +2,12 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Iterable, Sequence
+
+from tqdm import tqdm
+
+from postprior.sources import Skip
 
 
 def printable(text: object) -> str:
@@ -15,6 +20,11 @@ def report(args: argparse.Namespace, result: object, lines: Iterable[str]) -> No
     print(json.dumps(result) if args.json else "\n".join(lines))
 
 
+def tell_of(skip: Skip) -> None:
+    """Name what was skipped on standard error, above any progress bar."""
+    tqdm.write(printable(f"skipped {skip.place}: {skip.reason}"), file=sys.stderr)
+
+
 def table(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -24,7 +34,3 @@ def table(rows: Sequence[Sequence[object]]) -> list[str]:
 def when(timestamp: str) -> str:
     """An RFC 3339 time in UTC, to the second."""
     return timestamp[:19].replace("T", " ")
-
-
-def percent(share: float) -> str:
-    return f"{share * 100:.3g}%"

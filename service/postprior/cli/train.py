@@ -4,6 +4,7 @@ import argparse
 import secrets
 from collections import Counter
 from datetime import UTC, datetime
+from itertools import chain
 
 from tqdm import tqdm
 
@@ -15,6 +16,7 @@ from postprior.cli.target import add_target_flags, connect, uses_service
 from postprior.errors import Invalid
 from postprior.ledger.claims import KINDS
 from postprior.options import ReadingOptions
+from postprior.report.numbers import spam_and_ham
 from postprior_model.tokens import TokenizerOptions
 
 _COUNTS = ("learned", "relabelled", "unchanged", "overruled")
@@ -50,25 +52,27 @@ def run(args: argparse.Namespace) -> int:
         raise Invalid("the service's model exists already; give tokenizer options to `serve`")
     skips, totals = Skips(), Counter(dict.fromkeys(_COUNTS, 0))
     rows = skips.rows(read_sources(args, labelled=True), labelled=True)
+    batches = in_batches(rows)
+    # Read before connecting, so that a mistaken source does not leave a new, empty model behind.
+    first = next(batches, None)
+    if first is None:
+        raise Invalid("found no message to learn")
     source = args.source or f"train-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     with connect(args, importing=True, options=read_changes(args, TokenizerOptions)) as client:
         with tqdm(desc="learning", unit=" messages", leave=False, disable=None) as progress:
-            for batch in in_batches(rows):
+            for batch in chain([first], batches):
                 body = request_body(batch, id=secrets.token_hex(12), kind=args.kind, source=source)
                 receipt = client.call("POST", "/v1/batches", body, retry=True)
                 totals.update({name: receipt[name] for name in _COUNTS})
                 progress.update(len(batch))
-        if not totals.total():
-            raise Invalid("found no message to learn")
         client.call("POST", "/v1/calibration", retry=True)
         model = client.call("GET", "/v1/model")
 
     counts = {**totals, "skipped": skips.count}
-    messages = model["messages"]
     lines = [
         ", ".join(f"{count:,} {name}" for name, count in counts.items()) + f" (source {source})",
-        f"The model holds {messages['spam']:,} spam and {messages['ham']:,} ham.",
+        f"The model holds {spam_and_ham(model['messages'])}.",
     ]
     if model["reason"]:
         lines.append(f"Not ready: {model['reason']}.")

@@ -162,6 +162,16 @@ def test_backup_restore_merge_and_verify(target, run, training, tmp_path):
     assert "not a backup" in run("backup", other, status=2)
 
 
+def test_a_merge_needs_the_same_tokenizer_or_a_new_store(target, run, training, tmp_path):
+    file, other = tmp_path / "model.backup", tmp_path / "other.sqlite"
+    run("train", training)
+    run("train", training, "--store", other, "--ngram-max", "3")
+    run("backup", file, "--store", other)
+
+    assert "made with ngram_max 3 and this model with 2" in run("merge", file, status=2)
+    assert run("merge", file, "--store", tmp_path / "new.sqlite", "--json")["learned"] == 120
+
+
 @pytest.mark.parametrize(("answer", "status"), [("y\n", 0), ("\n", 2)])
 def test_restore_asks_at_a_terminal(run, training, tmp_path, monkeypatch, answer, status):
     run("train", training)
@@ -177,6 +187,12 @@ def test_errors_are_one_line_that_names_the_fix(run, server, tmp_path, training)
     cases = {
         ("status", "--url", server.url): "POSTPRIOR_TOKEN",
         ("status", "--url", f"http://127.0.0.1:{free_port()}"): "no answer",
+        ("status", "--url", "127.0.0.1:8025"): "--url: give an address such as",
+        ("status", "--url", "http://127.0.0.1:port"): "--url: give an address such as",
+        ("train", training, "--url", server.url, "--authserv-id", "mx"): "to `serve`",
+        ("restore", tmp_path / "no\nfile"): "no\\nfile: No such file",
+        ("backup", "-"): "a file's name",
+        ("merge", training, "--source", "a\tb"): "--source",
         ("status", "--url", server.url, "--store", "x"): "not both",
         ("status", "--store", "postgres://localhost"): "redis://",
         ("status", "--store", training): "as a store",
@@ -201,6 +217,28 @@ def test_looking_at_a_mistyped_store_says_so_and_creates_nothing(tmp_path, capsy
         assert main([*command.split(), "--store", str(store)]) == status
         assert f"no model at {store}" in capsys.readouterr().err
     assert not store.parent.exists()
+
+
+def test_looking_at_a_redis_without_a_model_creates_none(shared_redis, tmp_path, capsys):
+    place = "--store", shared_redis.url, "--redis-prefix", tmp_path.name
+    backup = f"backup {tmp_path / 'file'}"
+
+    for command, status in {"status": 0, "prior reset": 0, "verify": 2, backup: 2}.items():
+        assert main([*command.split(), *place]) == status
+        assert f"no model under the Redis prefix {tmp_path.name}" in capsys.readouterr().err
+    assert shared_redis.client.keys(f"*{tmp_path.name}*") == []
+
+
+def test_a_mistaken_source_leaves_the_tokenizer_open_to_choice(run, training):
+    assert "one path each" in run("train", ROOT / "examples/spam.eml", status=2)
+
+    assert run("train", training, "--ngram-max", "3", "--json")["learned"] == 120
+
+
+def test_a_flag_cannot_be_abbreviated(capsys):
+    with pytest.raises(SystemExit):
+        main(["prior", "show", "--js"])
+    assert "unrecognized arguments: --js" in capsys.readouterr().err
 
 
 def test_imports_in_one_second_have_sources_of_their_own(run, training):
