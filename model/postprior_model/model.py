@@ -14,21 +14,10 @@ from postprior_model.counts import Counts
 from postprior_model.events import TextModel
 from postprior_model.explanation import explain
 from postprior_model.message import LABELS, Label, Message
-from postprior_model.score import Explanation, Score, SignalShare, TokenShare, Verdict
+from postprior_model.score import Score, Verdict
 from postprior_model.settings import Settings
 from postprior_model.signals import SignalModel
 from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
-
-__all__ = [
-    "Explanation",
-    "Model",
-    "Score",
-    "SignalShare",
-    "TokenShare",
-    "check_prior",
-    "check_settings",
-    "warm_up",
-]
 
 
 def check_settings(settings: Settings, options: TokenizerOptions) -> None:

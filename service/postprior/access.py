@@ -27,7 +27,11 @@ class Unauthenticated(PostpriorError):
 
 
 class Forbidden(PostpriorError):
-    """The caller is not allowed this."""
+    """The caller is not allowed this. `token` is the name of the one that it gave."""
+
+    def __init__(self, message: str, token: str | None = None) -> None:
+        super().__init__(message)
+        self.token = token
 
 
 class AccessOptions(BaseModel):
@@ -121,7 +125,7 @@ class Access:
         if self.is_open(role):
             return None
         if found is not None:
-            raise Forbidden(f"this needs a token with the {role} role")
+            raise Forbidden(f"this needs a token with the {role} role", found.name)
         raise Unauthenticated(f"send a token with the {role} role, as `Authorization: Bearer ...`")
 
     def check_browser(self, host: bytes | None, origin: bytes | None) -> None:

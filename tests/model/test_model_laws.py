@@ -100,6 +100,13 @@ def test_holding_out_equals_unlearning(variant):
     assert variant.model().held_out_evidence(held) == approx(unlearned, rel=0, abs=1e-9)
 
 
+def test_holding_out_is_the_same_to_the_bit_before_and_after_settling(variant):
+    counts = counts_of(variant.lessons[1:]).plus(delta_of(variant.lessons[:1]))
+    through_overlay = variant.model(counts).held_out_evidence(variant.lessons).tolist()
+    counts.settle()
+    assert variant.model(counts).held_out_evidence(variant.lessons).tolist() == through_overlay
+
+
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_holding_out_equals_unlearning_when_little_is_left(variant, size):
     lessons = variant.lessons[:size]

@@ -9,9 +9,13 @@ import secrets
 import time
 from functools import partial
 
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.routing import Match
+from starlette.types import Message, Receive, Scope, Send
 
+from postprior.access import Forbidden
 from postprior.api.bodies import compression_of, decompress
 from postprior.api.exchange import Call, Reply, Rule, Rules
 from postprior.api.problems import TooSlow, UnsupportedEncoding, problem_reply
@@ -31,7 +35,7 @@ _GIVEN_ID = re.compile(rb"[\w.:-]{1,64}")
 class Gate:
     """ASGI middleware. A route behind it finds its `Call`, body and all, in `scope["call"]`."""
 
-    def __init__(self, app: ASGIApp, service: Service, rules: Rules) -> None:
+    def __init__(self, app: FastAPI, service: Service, rules: Rules) -> None:
         self._app, self._service, self._rules = app, service, rules
         self._id_prefix, self._ids = secrets.token_hex(4), itertools.count(1)
         self.timeout_seconds = service.options.client_timeout_seconds
@@ -117,7 +121,13 @@ class Gate:
         scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer":
             secret = headers.get(b"password", b"")  # What rspamd's clients send.
-        call.token = access.authorize(rule.role, secret.strip())
+        try:
+            call.token = access.authorize(rule.role, secret.strip())
+        except Forbidden as refusal:
+            call.token = refusal.token
+            if rule is _ADMIN and not self._is_route(call.path):
+                raise HTTPException(404) from None
+            raise
         if call.token is None:
             access.check_browser(headers.get(b"host"), headers.get(b"origin"))
         if headers.get(b"content-type", b"")[:19].lower() == b"multipart/form-data":
@@ -125,6 +135,10 @@ class Gate:
             raise UnsupportedEncoding(
                 "a form is not read; send the body as with curl --data-binary"
             )
+
+    def _is_route(self, path: str) -> bool:
+        scope = {"type": "http", "method": "GET", "path": path}
+        return any(route.matches(scope)[0] is not Match.NONE for route in self._app.routes)
 
     async def _receive_in_time(self, receive: Receive, deadline: float | None) -> Message:
         try:

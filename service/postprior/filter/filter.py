@@ -19,7 +19,7 @@ from postprior.state import RECORD, ModelRecord, ModelSettings, Scoring
 from postprior.store.protocol import Store
 from postprior_model.mail import read_mail, read_mails
 from postprior_model.message import Message, Signals
-from postprior_model.model import Score
+from postprior_model.score import Score
 from postprior_model.signals import check_signals
 from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
 

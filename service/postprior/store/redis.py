@@ -136,7 +136,7 @@ class RedisStore:
         rows = dict(zip(asked, map(iter, found), strict=True))
         return Link(*head), [next(rows[space]) for space, _ in keys]
 
-    def _call(self, *command: str | bytes | int) -> Any:
+    def _call(self, *command: object) -> Any:
         with self._primary.session() as session:
             return session.call(command)[0]
 

@@ -13,8 +13,6 @@ from postprior.errors import StoreUnavailable
 from postprior.store.redis_discovery import Discovery
 from postprior.store.redis_url import Address, RedisUrl
 
-Command = tuple[str | bytes | int, ...]
-
 _WATCH_SECONDS = 0.25
 
 
@@ -24,8 +22,8 @@ class Session:
     def __init__(self, connection: redis.Connection, answered: threading.Event) -> None:
         self._connection, self._answered = connection, answered
 
-    def call(self, *commands: Command) -> list[Any]:
-        """The commands' replies, in one round trip."""
+    def call(self, *commands: Any) -> list[Any]:
+        """The replies to commands, each a tuple, in one round trip."""
         connection = self._connection
         # redis-py would first go through each of a commit's thousands of arguments in Python.
         packed = b"".join([hiredis.pack_command(command) for command in commands])

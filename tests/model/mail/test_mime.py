@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from postprior_model.mail import read_mail, read_text
+from postprior_model.mail import read_mail, read_mails, read_text
 
 FOLDER = Path(__file__).parent / "cases"
 CASES = json.loads((FOLDER / "cases.json").read_text(encoding="utf-8"))
@@ -196,3 +196,14 @@ def test_a_long_text_without_spaces_keeps_its_charset(charset):
     head = f"Content-Type: text/plain; charset={charset}\nContent-Transfer-Encoding: base64\n\n"
 
     assert read_mail(head.encode() + base64.encodebytes(text.encode(charset))).body == text
+
+
+def test_mails_read_together_equal_those_read_alone():
+    results = b"Authentication-Results: mx.example; spf=fail\n"
+    raws = [path.read_bytes() for path in sorted(FOLDER.glob("*.eml"))]
+    raws += [b"", *(results + raw for raw in raws)]
+
+    together = read_mails(raws, authserv_id="mx.example")
+
+    assert together == [read_mail(raw, authserv_id="mx.example") for raw in raws]
+    assert any(message.signals for message in together)

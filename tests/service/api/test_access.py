@@ -42,6 +42,17 @@ def test_every_route_asks_for_its_role_and_any_other_for_admin(new_api):
                 assert status == (403 if rank else 401), route
 
 
+def test_a_known_token_hears_of_a_wrong_path_and_is_named_in_the_log(new_api, caplog):
+    api = new_api(**TOKENS)
+    caplog.set_level("INFO", "postprior")
+
+    assert api.post("/v1/v1/score", content=b"x", headers=bearer("f3")).status_code == 404
+    assert api.post("/v1/v1/score", content=b"x").status_code == 401
+    assert api.post("/v1/verify", headers=bearer("w3")).status_code == 403
+    logged = [(each.status, each.token) for each in caplog.records if each.msg == "request"]
+    assert logged == [(404, "imap"), (401, None), (403, "web")]
+
+
 def test_a_missing_token_is_asked_for(new_api):
     reply = new_api(admin_token="a3").post("/v1/score", content=b"x")
 

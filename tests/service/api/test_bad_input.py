@@ -109,3 +109,11 @@ def test_bad_input_is_named_and_changes_nothing(api, route, request_, status, na
 
 def test_a_text_full_of_punctuation_is_not_taken_for_too_many_values(api):
     assert api.post("/v1/score", json={"text": '{[,\\"' * 400_000}).status_code == 200
+
+
+@pytest.mark.parametrize("name", ["id", "source"])
+def test_a_control_character_in_a_name_is_called_that(api, name):
+    reply = api.post("/v1/feedback", params={"label": "ham", name: "a\tb"}, content=b"hello")
+
+    assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, name)
+    assert "control character" in reply.json()["detail"]

@@ -7,7 +7,15 @@ from functools import partial
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Path, Query
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+)
 
 from postprior.api.bodies import parse_json
 from postprior.api.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
@@ -34,11 +42,18 @@ from postprior_model.message import Message
 router = APIRouter(prefix="/v1", tags=["Learn"])
 
 _BEFORE_ZONE = re.compile(r"(:\d\d(?:\.\d+)?) (?=\d\d)")
-_PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
-BatchId = Annotated[
-    str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH, pattern=_PRINTABLE)
-]
-Source = Annotated[str, StringConstraints(max_length=MAX_SOURCE_LENGTH, pattern=_PRINTABLE)]
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def _printable(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError("must not hold a control character, such as a tab or a line break")
+    return text
+
+
+_PRINTABLE = AfterValidator(_printable)
+BatchId = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH), _PRINTABLE]
+Source = Annotated[str, StringConstraints(max_length=MAX_SOURCE_LENGTH), _PRINTABLE]
 
 
 def rules(_: Service) -> Rules:
@@ -201,9 +216,8 @@ def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Mes
     if given and given.label not in (None, query.label):
         raise Invalid("the body and the query give different labels", "label")
     if not query.unwrap:
-        return [
-            given.or_identity(given.read(spam_filter)) if given else spam_filter.read(call.body)
-        ]
+        message = given.read(spam_filter) if given else spam_filter.read(call.body)
+        return [given.or_identity(message) if given else message]
     report = (given.raw_bytes("") or b"") if given else call.body
     try:
         inner = unwrap_report(report)
