@@ -1,15 +1,17 @@
 """Every Naive Bayes variant beside nearest neighbours, a tree and logistic regression.
 
-    python -m load_tests.models CORPUS...
+    python -m load_tests.models [--ablations] CORPUS...
 
 All get the same five seeded folds. Training time is CPU time for one fold, after tokenising. The
 output is Markdown, and the exit status is 1 if a variant's replay of mail has a (1-ROCA)% above 3.
+`--ablations` instead alters one of the default's choices at a time, and shows the change in error.
 """
 
 import argparse
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -23,13 +25,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from load_tests.harness.corpus import WARM_UP, read_corpus
+from load_tests.harness.corpus import WARM_UP, read_corpus, subject_and_body
 from load_tests.harness.markdown import Target, hardware, judge, table
 from load_tests.harness.scores import error_percent, rows_of, scores_of
 from postprior.sources import Item
 from postprior_model import Settings, TokenizerOptions
 from postprior_model.evaluation import Row, Scores, cross_validate, measure, replay
 from postprior_model.evaluation.replay import assign_folds
+from postprior_model.tokens import FIELD_MASK, Field
 
 FOLDS, SEED = 5, 0
 FIELDS = TokenizerOptions()
@@ -54,6 +57,19 @@ OTHERS = {
     "Logistic regression": LogisticRegression(C=100, solver="liblinear", random_state=SEED),
 }
 FEATURES = {"words": WORDS, "Postprior's tokens": FIELDS}
+ABLATIONS = {
+    "No damping: `combine=sum`": (Settings(combine="sum"), FIELDS),
+    "α = 0.01": (Settings(alpha=0.01), FIELDS),
+    "α = 0.1": (Settings(alpha=0.1), FIELDS),
+    "No pairs: `ngram_max=1`": (Settings(), TokenizerOptions(ngram_max=1)),
+    "Runs of three words too: `ngram_max=3`": (Settings(), TokenizerOptions(ngram_max=3)),
+}
+MAIL_FIELDS = (Field.HEADERS, Field.ROUTE, Field.STRUCTURE, Field.LINKS)
+
+
+def uncounted(items: Sequence[Item]) -> int:
+    """How many messages a replay leaves out at its start."""
+    return WARM_UP if items[0].raw is not None and len(items) > 2 * WARM_UP else 0
 
 
 def validate_variant(
@@ -100,7 +116,7 @@ def validate_other(
 def report(name: str, items: Sequence[Item]) -> list[Target]:
     tokenised = cache(lambda options: rows_of(items, options))
     is_mail = items[0].raw is not None
-    skipped = WARM_UP if is_mail and len(items) > 2 * WARM_UP else 0
+    skipped = uncounted(items)
     replay_errors = []
 
     def cells(scores: Scores, seconds: float) -> list[str]:
@@ -127,13 +143,56 @@ def report(name: str, items: Sequence[Item]) -> list[Target]:
     return [worst] if is_mail else []
 
 
+def without(field: Field, row: Row) -> Row:
+    keys = row.tokens.keys
+    return row._replace(tokens=replace(row.tokens, keys=keys[keys & FIELD_MASK != field]))
+
+
+def ablate(name: str, items: Sequence[Item], fields: Sequence[Field] = ()) -> None:
+    tokenised, skipped = cache(lambda options: rows_of(items, options)), uncounted(items)
+    forward = np.arange(len(items))
+    orders = (forward, forward[::-1], np.random.default_rng(SEED).permutation(forward))
+
+    def error(rows: Sequence[Row], settings: Settings, options: TokenizerOptions) -> float:
+        runs = (replay([rows[index] for index in order], settings, options) for order in orders)
+        return float(np.prod([error_percent(run[skipped:]) for run in runs]) ** (1 / len(orders)))
+
+    default = error(tokenised(FIELDS), Settings(), FIELDS)
+
+    def cells(altered: float) -> list[str]:
+        return [f"{altered:.3f}", f"{altered / default - 1:+.0%}" if default else "–"]
+
+    def lines():
+        yield ["None", f"{default:.3f}", ""]
+        for title, (settings, options) in ABLATIONS.items():
+            yield [title, *cells(error(tokenised(options), settings, options))]
+        for field in fields:
+            rows = [without(field, row) for row in tokenised(FIELDS)]
+            yield [f"No `{field.name.lower()}`", *cells(error(rows, Settings(), FIELDS))]
+
+    title = f"{name}: geometric mean of replays in order, reversed and shuffled"
+    table(title, ("Alteration", "(1-ROCA)%", "Change"), lines())
+
+
+def report_ablations(name: str, items: Sequence[Item]) -> list[Target]:
+    if all(item.raw is not None for item in items):
+        ablate(f"{name}, whole mail", items, MAIL_FIELDS)
+        ablate(f"{name}, subject and body", [subject_and_body(item) for item in items])
+    else:
+        ablate(name, items)
+    return []
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpora", nargs="+", type=Path, help="TREC indexes or tables of texts")
-    corpora = [(path, read_corpus(path)) for path in parser.parse_args().corpora]
+    parser.add_argument("--ablations", action="store_true", help="alter one default at a time")
+    arguments = parser.parse_args()
+    corpora = [(path, read_corpus(path)) for path in arguments.corpora]
+    run = report_ablations if arguments.ablations else report
     print(f"{hardware()}.")
     with threadpool_limits(1):
-        return judge([target for path, items in corpora for target in report(path.name, items)])
+        return judge([target for path, items in corpora for target in run(path.name, items)])
 
 
 if __name__ == "__main__":
