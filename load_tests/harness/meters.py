@@ -1,5 +1,6 @@
 """The CPU time and memory of other processes."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +19,12 @@ def memory_bytes(pids: Iterable[int]) -> int:
     """Resident memory but for mapped files. Pages that processes share count once."""
     rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
     return 1024 * sum(map(int, re.findall(r"(?m)^Pss_(?:Anon|Shmem): +(\d+)", rollups)))
+
+
+def stolen_seconds() -> float:
+    """How long a virtual machine's host has kept its cores waiting, on average."""
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return ticks / os.sysconf("SC_CLK_TCK") / os.cpu_count()
 
 
 @dataclass

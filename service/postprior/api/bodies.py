@@ -16,6 +16,7 @@ from pydantic_core import from_json
 from postprior.api.problems import Malformed, UnsupportedEncoding
 from postprior.errors import TooLarge
 from postprior.intake import MAX_REQUEST_BYTES, too_large
+from postprior.pacing import paced, pause
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -63,6 +64,7 @@ def parse_json(body: bytes, schema: type[Schema]) -> Schema:
     except (ValueError, RecursionError) as error:
         where = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
         raise Malformed(f"body: not valid JSON{where}") from None
+    pause()
     return schema.model_validate(value)
 
 
@@ -79,7 +81,8 @@ def _has_too_many_values(body: bytes) -> bool:
 
     def punctuation(text: bytes) -> int:
         codes = np.frombuffer(text, np.uint8)
-        pieces = (codes[at : at + _PIECE_BYTES] for at in range(0, len(codes), _PIECE_BYTES))
+        starts = paced(range(0, len(codes), _PIECE_BYTES))
+        pieces = (codes[at : at + _PIECE_BYTES] for at in starts)
         return sum(int(np.count_nonzero((x == _COMMA) | (x | 0x20 == _BRACE))) for x in pieces)
 
     if punctuation(body) <= MAX_JSON_VALUES:

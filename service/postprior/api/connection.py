@@ -72,7 +72,12 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._buffer += data
-        pacing.ahead_of_bulk(self._serve)
+        due = self.due  # Each answer moves it.
+        pacing.hold()
+        try:
+            self._serve()
+        finally:
+            pacing.release(answered=self.due != due)
 
     def _serve(self) -> None:
         buffer = self._buffer
@@ -96,10 +101,10 @@ class Connection(asyncio.Protocol):
             del buffer[:end]
             staying = self._keep_alive and not self._stopping
             self._send(self.gate.answer(rule, call), staying)
+            self.due = time.monotonic() + self.gate.timeout_seconds
             if not staying:
                 self.transport.close()
                 return
-            self.due = time.monotonic() + self.gate.timeout_seconds
 
     def _plain_request(self, head_bytes: int) -> tuple[Rule, Call, int, int] | None:
         self._url, self._headers = b"", {}

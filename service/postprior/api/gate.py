@@ -21,7 +21,7 @@ from postprior.api.exchange import Call, Reply, Rule, Rules
 from postprior.api.problems import TooSlow, UnsupportedEncoding, problem_reply
 from postprior.intake import MAX_REQUEST_BYTES, Allowance, too_large
 from postprior.logs import request_id
-from postprior.pacing import ahead_of_bulk
+from postprior.pacing import ahead_of_bulk, step_aside
 from postprior.service import Service
 from postprior.workers import INLINE_BYTES
 
@@ -75,7 +75,7 @@ class Gate:
             if rule.streams:
                 receive = partial(self._receive_in_time, receive, None)
             else:
-                call.body = await self._read_body(call, receive, held)
+                call.body = await self._read_body(rule, call, receive, held)
             if rule.direct and len(call.body) <= INLINE_BYTES:
                 await send_reply(ahead_of_bulk(partial(rule.direct, call)), send_marked)
             else:
@@ -148,7 +148,7 @@ class Gate:
         except TimeoutError:
             raise TooSlow(f"the request took over {self.timeout_seconds:g} s to arrive") from None
 
-    async def _read_body(self, call: Call, receive: Receive, held: Allowance) -> bytes:
+    async def _read_body(self, rule: Rule, call: Call, receive: Receive, held: Allowance) -> bytes:
         compression = compression_of(call.headers)
         if int(call.headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
             raise too_large()
@@ -161,6 +161,8 @@ class Gate:
             chunks.append(message.get("body", b""))
             size, more = size + len(chunks[-1]), message.get("more_body", False)
             held.grow_to(size)
+            if size > INLINE_BYTES and rule.role != "score":
+                await step_aside()
         body = b"".join(chunks)
         if compression and body:
             body = await self._service.workers.scoring.run(partial(decompress, body, compression))

@@ -110,7 +110,7 @@ class Tuner:
         times = []
         for label in LABELS:
             marks = self._replica.store.marks(SAMPLE_INDEX[label], SAMPLE_WINDOW, newest=True)
-            ages = {identity_of(mark): seconds_of(mark) for mark in reversed(marks)}
+            ages = {identity_of(mark): seconds_of(mark) for mark in paced(reversed(marks))}
             chosen = choose_samples(list(ages))
             times += [ages[identity] for identity in chosen]
             for start in range(0, len(chosen), _PAGE):
@@ -118,7 +118,7 @@ class Tuner:
         values = np.array(evidence["spam"] + evidence["ham"], dtype=np.float64)
         is_spam = np.arange(len(values)) < len(evidence["spam"])
         return Fit(
-            calibration=fit_calibration(values, is_spam, settings).to_dict(),
+            calibration=fit_calibration(values, is_spam, settings, pace=paced).to_dict(),
             changes=view.progress.changes,
             fitted_at=self._clock(),
             oldest_sample=min(times, default=None),

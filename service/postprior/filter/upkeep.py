@@ -73,7 +73,7 @@ class Upkeep:
     def _follow(self) -> None:
         pause = _FOLLOW_SECONDS
         while not self._stopping.wait(pause):
-            fault = self._attempt(self._replica.catch_up)
+            fault = self._attempt(self._replica.follow)
             if type(fault) is not type(self.fault):
                 if fault is None:
                     log.info("the store is back")

@@ -16,7 +16,7 @@ from postprior.ledger.claims import (
     unpack_claims,
 )
 from postprior.ledger.update import FOLLOWED, Update
-from postprior.pacing import paced
+from postprior.pacing import paced, pause
 from postprior.store.protocol import Change, Key, Link, Mark, Space, Stale, Store
 from postprior_model.counts import Delta, pack_tokens, unpack_tokens
 from postprior_model.message import Label
@@ -146,6 +146,7 @@ class Draft:
 
         state = {key: row for key in FOLLOWED if (row := rows.get(key))}
         update = Update(Delta.of(self.lessons()), self.changes, state, before, self.fed_at)
+        pause()
         change = Change(
             after=after,
             expect=self._read,

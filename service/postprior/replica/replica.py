@@ -1,6 +1,7 @@
 """Keeps one process's model in step with the store's log."""
 
 import logging
+import math
 import random
 import threading
 import time
@@ -21,6 +22,7 @@ from postprior.errors import (
 from postprior.heap import release_free_memory
 from postprior.ledger.draft import Draft
 from postprior.ledger.update import Update
+from postprior.pacing import pause
 from postprior.replica import tables
 from postprior.replica.backlog import Backlog
 from postprior.replica.view import View
@@ -34,6 +36,7 @@ Result = TypeVar("Result")
 
 _WRITE_TRIES = 40
 _BACKOFF_SECONDS = 0.002
+_COMMIT_SECONDS = 0.05
 
 
 def _may_follow(view: View, record: ModelRecord | None) -> bool:
@@ -60,6 +63,8 @@ class Replica:
         self.synced_monotonic = time.monotonic()
         self.reloads = 0
         self._view: View | None = None
+        self._committed_monotonic = -math.inf
+        """When the last own commit began."""
 
     @property
     def view(self) -> View:
@@ -132,9 +137,16 @@ class Replica:
         counts = view.counts
         if deltas:
             counts = counts.plus(deltas[0] if len(deltas) == 1 else Delta.sum(deltas))
+        pause()
         self._publish(View(progress, state, counts))
         counts.settle()
+        pause()
         self.backlog.extend((link.position, size) for link, _, size in updates)
+
+    def follow(self) -> None:
+        """`catch_up`, but give an own commit a moment first: it need not be read back."""
+        time.sleep(max(0.0, self._committed_monotonic + _COMMIT_SECONDS - time.monotonic()))
+        self.catch_up()
 
     def catch_up(self, until: Link | None = None) -> None:
         """Apply the log up to its present head, or no further than `until`."""
@@ -182,6 +194,7 @@ class Replica:
                     self.catch_up(self.store.commit(replace(change, payload=None)))
                     return result, self.view.progress.version
                 self._check_room(update)
+                self._committed_monotonic = time.monotonic()
                 link = self.store.commit(change)
             except Stale:
                 time.sleep(random.uniform(0, _BACKOFF_SECONDS * attempt))

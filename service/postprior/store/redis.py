@@ -12,6 +12,7 @@ import msgpack
 from redis.exceptions import NoPermissionError
 
 from postprior.errors import StoreUnavailable
+from postprior.pacing import paced
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import (
     LOG_PAGE_BYTES,
@@ -59,14 +60,14 @@ def _expected(rows: Mapping[Key, bytes | None]) -> list[object]:
 def _writes(change: Change) -> dict[tuple[str, Space | Index], list[bytes]]:
     """The arguments of one command for each key, in the order in which the commands must run."""
     writes: dict[tuple[str, Space | Index], list[bytes]] = defaultdict(list)
-    for (space, field), value in change.rows.items():
+    for (space, field), value in paced(change.rows.items()):
         if value is None:
             writes["HDEL", space].append(field)
         else:
             writes["HSET", space] += field, value
     for index, mark in change.remove:
         writes["ZREM", index].append(mark)
-    for index, mark in change.add:
+    for index, mark in paced(change.add):
         writes["ZADD", index] += b"0", mark
     return writes
 

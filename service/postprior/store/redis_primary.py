@@ -10,10 +10,24 @@ import redis
 from redis.exceptions import MovedError
 
 from postprior.errors import StoreUnavailable
+from postprior.pacing import paced, pause
 from postprior.store.redis_discovery import Discovery
 from postprior.store.redis_url import Address, RedisUrl
 
 _WATCH_SECONDS = 0.25
+_PIECE_WORDS = 256
+
+
+def _packed(command: tuple[Any, ...]) -> Iterator[bytes | memoryview]:
+    """redis-py would go through a commit's thousands of words in Python, and one call of hiredis
+    would keep verdicts waiting for milliseconds."""
+    if len(command) <= _PIECE_WORDS:
+        yield hiredis.pack_command(command)
+        return
+    yield b"*%d\r\n" % len(command)
+    for start in paced(range(0, len(command), _PIECE_WORDS)):
+        piece = hiredis.pack_command(command[start : start + _PIECE_WORDS])
+        yield memoryview(piece)[piece.index(b"\n") + 1 :]  # Without its own count of words.
 
 
 class Session:
@@ -25,11 +39,11 @@ class Session:
     def call(self, *commands: Any) -> list[Any]:
         """The replies to commands, each a tuple, in one round trip."""
         connection = self._connection
-        # redis-py would first go through each of a commit's thousands of arguments in Python.
-        packed = b"".join([hiredis.pack_command(command) for command in commands])
-        connection.send_packed_command([packed])  # type: ignore[no-untyped-call]
+        pieces = [piece for command in commands for piece in _packed(command)]
+        connection.send_packed_command(pieces)  # type: ignore[no-untyped-call]
         replies = [connection.read_response() for _ in commands]
         self._answered.set()
+        pause()
         return replies
 
 

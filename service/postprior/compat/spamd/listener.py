@@ -9,6 +9,7 @@ import time
 from functools import partial
 from typing import cast
 
+from postprior import pacing
 from postprior.access import Forbidden
 from postprior.api.problems import TooSlow, explain
 from postprior.compat.mail import check, teach
@@ -82,6 +83,7 @@ class _Connection(asyncio.Protocol):
     """
 
     def __init__(self, listener: Listener) -> None:
+        pacing.hold()
         self._listener, self._service = listener, listener.service
         self._reader: RequestReader | None = RequestReader()
         """`None` once the request is whole or refused."""
@@ -144,6 +146,7 @@ class _Connection(asyncio.Protocol):
         self._reader = None
         self._timer.cancel()
         self._task = asyncio.create_task(self._serve(request))
+        pacing.release(answered=False)
 
     async def _serve(self, request: Request | Exception) -> None:
         request_id.set(next(self._listener.ids))
