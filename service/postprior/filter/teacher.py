@@ -14,6 +14,7 @@ from postprior.ledger.claims import ClaimLabel
 from postprior.ledger.draft import Draft
 from postprior.ledger.edits import Effects, Undone
 from postprior.metrics import Metrics
+from postprior.pacing import pause
 from postprior.replica.replica import Replica
 from postprior.replica.view import View
 from postprior.state import SCORING
@@ -45,6 +46,7 @@ class Teacher:
 
         plan = partial(self._plan, batch)
         (record, effects, contradicted), version = self._replica.write(plan, confirm=True)
+        pause()  # Freeing the draft took a while, and so will freeing the batch.
         if effects is None:
             return record
         self._metrics.count_batch(batch.kind, effects, contradicted)

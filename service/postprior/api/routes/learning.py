@@ -35,6 +35,7 @@ from postprior.ledger.batches import (
 )
 from postprior.ledger.claims import ClaimLabel, Kind
 from postprior.ledger.edits import Undone
+from postprior.pacing import step_aside
 from postprior.service import Service
 from postprior_model.mail import unwrap_report
 from postprior_model.message import Message
@@ -189,7 +190,10 @@ async def learn(service: LoadedService, call: CallDep) -> Receipt:
         messages = [Labelled(row.label, row.or_identity(message)) for row, message in pairs]
         return spam_filter.teacher.learn(body.batch(messages, body.kind, call))
 
-    return Receipt.model_validate((await service.workers.writing.run(job)).model_dump())
+    await step_aside()
+    record = await service.workers.writing.run(job)
+    await step_aside()
+    return Receipt.model_validate(record.model_dump())
 
 
 @router.post("/feedback", openapi_extra=takes(TaughtIn, mail=True, required=False))
