@@ -9,24 +9,25 @@ missed. `--peers` with no name runs Postprior alone.
 """
 
 import argparse
+import math
 import random
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from load_tests.harness import generated
+from load_tests.harness.bulk import MOST_STOLEN, trial
 from load_tests.harness.corpus import pieces, read_corpus
-from load_tests.harness.deployment import BATCH, Deployment, batch_requests, score_request
-from load_tests.harness.latency import during, percentiles_ms
+from load_tests.harness.deployment import BATCH, Deployment
+from load_tests.harness.latency import percentiles_ms
 from load_tests.harness.markdown import Target, figure, hardware, judge, table
 from load_tests.harness.meters import Cost
 from load_tests.harness.scores import error_percent, scores_of
-from load_tests.harness.wire import for_seconds, open_loop
 from load_tests.peers.bogofilter import Bogofilter
 from load_tests.peers.peer import Peer, PeerError
 from load_tests.peers.rspamd import Rspamd
@@ -44,7 +45,7 @@ JOBS = {
 RATIO_TARGETS = (("score", "rspamd", 8), ("batch", "bogofilter", 2.5), ("learn", "rspamd", 10))
 TURN = 100
 BULK_TURN = 1_100  # Large, so that bogofilter's start does not count against it.
-QUIET_SECONDS = 4
+TRIES = 4
 
 
 class Comparison:
@@ -121,25 +122,17 @@ class Comparison:
         ]
 
     def training(self) -> None:
-        """Quiet spells and imports of generated mail in turn, at a rate that takes half a core."""
-        requests = [score_request(item) for item in self.unseen]
-        quiet, busy, folds, seconds = [], [], 0, 0.0
-        with Deployment() as ours:
-            ours.learn(self.learned)
-            ours.settle()
-            port, cost = ours.server.port, Cost()
-            with cost.turn(ours.cpu_seconds, len(requests)):
-                for request in requests:
-                    ours.send(request)
-            rate = 500 / cost.ms
-            for number in range(self.rounds):
-                imported = batch_requests(generated.mails(2 * len(self.learned), seed=number))
-                quiet += open_loop([port], requests, rate, for_seconds(QUIET_SECONDS))
-                folded, started = ours.folded_through(), time.perf_counter()
-                busy += during(lambda x=imported: ours.import_batches(x), port, requests, rate)
-                seconds += time.perf_counter() - started
-                folds += ours.folded_through() > folded
-                ours.settle()
+        """Trials that the machine's host disturbs are left out: they would flatter the ratio."""
+        tried = (trial(self.learned, self.unseen, seed) for seed in range(TRIES * self.rounds))
+        trials = list(islice((each for each in tried if not each.disturbed), self.rounds))
+        target = "p99 during bulk training ÷ quiet p99"
+        if not trials:
+            print(f"\nThe host took over {MOST_STOLEN:.0%} of the cores' time in every import.")
+            self.targets.append(Target(target, math.nan, at_most=3))
+            return
+        quiet = np.concatenate([each.quiet for each in trials])
+        busy = np.concatenate([each.busy for each in trials])
+        rate = np.mean([each.scores_per_second for each in trials])
         table(
             f"Postprior at half load: {rate:,.0f} scores a second, open loop",
             ("", "Scores", "Median ms", "p99 ms", "Worst ms"),
@@ -148,13 +141,13 @@ class Comparison:
                 for name, latencies in (("Quiet", quiet), ("During bulk training", busy))
             ),
         )
-        per_second = 2 * len(self.learned) * self.rounds / seconds
+        learned = np.mean([each.learned_per_second for each in trials])
         print(
-            f"\nIt learned {per_second:,.0f} generated mails a second meanwhile. "
-            f"Each of the {self.rounds} imports ended in a refit; {folds} held a fold."
+            f"\nIt learned {learned:,.0f} generated mails a second meanwhile. Each of the "
+            f"{len(trials)} imports ended in a refit; {sum(x.folded for x in trials)} held a fold."
         )
         ratio = np.percentile(busy, 99) / np.percentile(quiet, 99)
-        self.targets.append(Target("p99 during bulk training ÷ quiet p99", ratio, at_most=3))
+        self.targets.append(Target(target, ratio, at_most=3))
 
     def memory(self) -> None:
         ours = self.ours

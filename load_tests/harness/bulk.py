@@ -1,0 +1,57 @@
+"""Scoring at half load: quietly, and then during an import with its fold and refit."""
+
+import time
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from load_tests.harness import generated
+from load_tests.harness.deployment import Deployment, batch_requests, score_request
+from load_tests.harness.latency import during
+from load_tests.harness.meters import Cost, stolen_seconds
+from load_tests.harness.wire import for_seconds, open_loop
+from postprior.sources import Item
+
+MOST_STOLEN = 0.01
+"""If a virtual machine's host takes more of the cores' time, the p99 is the host's."""
+
+_QUIET_SECONDS = 5
+_GROWTH = 5  # An import this many times the model's size is folded before it ends.
+
+
+class Trial(NamedTuple):
+    scores_per_second: float
+    quiet: list[float]
+    busy: list[float]
+    learned_per_second: float
+    folded: bool
+    disturbed: bool
+
+
+def trial(learned: Sequence[Item], unseen: Sequence[Item], seed: int) -> Trial:
+    requests = [score_request(item) for item in unseen]
+    size = _GROWTH * len(learned)
+    imported = batch_requests(generated.mails(size, seed=seed))
+    with Deployment() as ours:
+        ours.learn(learned)
+        ours.settle()
+        port, folded = ours.server.port, ours.folded_through()
+        rate = 500 / min(_cpu_ms(ours, requests) for _ in range(3))
+        marks = [(time.perf_counter(), stolen_seconds())]
+        quiet = open_loop([port], requests, rate, for_seconds(_QUIET_SECONDS))
+        marks.append((time.perf_counter(), stolen_seconds()))
+        busy = during(lambda: ours.import_batches(imported), port, requests, rate)
+        marks.append((time.perf_counter(), stolen_seconds()))
+        spans = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(marks)]
+        disturbed = any(stolen > MOST_STOLEN * seconds for seconds, stolen in spans)
+        return Trial(
+            rate, quiet, busy, size / spans[1][0], ours.folded_through() > folded, disturbed
+        )
+
+
+def _cpu_ms(ours: Deployment, requests: Sequence[bytes]) -> float:
+    cost = Cost()
+    with cost.turn(ours.cpu_seconds, len(requests)):
+        for request in requests:
+            ours.send(request)
+    return cost.ms
