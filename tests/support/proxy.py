@@ -21,8 +21,8 @@ def kind_of(words):
         return words[0].decode().lower()
     name = _scripts()[words[1]]
     if name == "commit":
-        *_, rows, _, _, entry = msgpack.unpackb(words[-1], raw=True)
-        keys = {words[2 + row[0]].rpartition(b":")[2] for row in rows}
+        *_, writes, entry, _ = msgpack.unpackb(words[3 + int(words[2])], raw=True)
+        keys = {words[2 + place].rpartition(b":")[2] for _, place, _ in writes}
         return "write" if entry else "fold" if b"shards" in keys else name
     return name
 
