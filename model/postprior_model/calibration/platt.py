@@ -25,7 +25,7 @@ _ROUNDS = 100
 Pace = Callable[[range], Iterable[int]]
 
 
-def fit_platt(spam: Floats, ham: Floats, expected_slope: float, pace: Pace = iter) -> Curve:
+def fit_platt(spam: Floats, ham: Floats, expected_slope: float, pace: Pace) -> Curve:
     """The rising line that best fits the samples, with the labels weighted equally.
 
     The evidence must not be all the same. With many samples that overlap, the result is that of
