@@ -1,8 +1,7 @@
 """Scoring at half load: quietly, and then during an import with its fold and refit."""
 
 import time
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from load_tests.harness import generated
@@ -17,6 +16,12 @@ MOST_STOLEN = 0.01
 
 _QUIET_SECONDS = 5
 _GROWTH = 5  # An import this many times the model's size is folded before it ends.
+
+
+class _Spell(NamedTuple):
+    latencies: list[float]
+    seconds: float
+    disturbed: bool
 
 
 class Trial(NamedTuple):
@@ -37,16 +42,23 @@ def trial(learned: Sequence[Item], unseen: Sequence[Item], seed: int) -> Trial:
         ours.settle()
         port, folded = ours.server.port, ours.folded_through()
         rate = 500 / min(_cpu_ms(ours, requests) for _ in range(3))
-        marks = [(time.perf_counter(), stolen_seconds())]
-        quiet = open_loop([port], requests, rate, for_seconds(_QUIET_SECONDS))
-        marks.append((time.perf_counter(), stolen_seconds()))
-        busy = during(lambda: ours.import_batches(imported), port, requests, rate)
-        marks.append((time.perf_counter(), stolen_seconds()))
-        spans = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(marks)]
-        disturbed = any(stolen > MOST_STOLEN * seconds for seconds, stolen in spans)
+        quiet = _watch(lambda: open_loop([port], requests, rate, for_seconds(_QUIET_SECONDS)))
+        busy = _watch(lambda: during(lambda: ours.import_batches(imported), port, requests, rate))
         return Trial(
-            rate, quiet, busy, size / spans[1][0], ours.folded_through() > folded, disturbed
+            scores_per_second=rate,
+            quiet=quiet.latencies,
+            busy=busy.latencies,
+            learned_per_second=size / busy.seconds,
+            folded=ours.folded_through() > folded,
+            disturbed=quiet.disturbed or busy.disturbed,
         )
+
+
+def _watch(scoring: Callable[[], list[float]]) -> _Spell:
+    started, stolen = time.perf_counter(), stolen_seconds()
+    latencies = scoring()
+    seconds = time.perf_counter() - started
+    return _Spell(latencies, seconds, stolen_seconds() - stolen > MOST_STOLEN * seconds)
 
 
 def _cpu_ms(ours: Deployment, requests: Sequence[bytes]) -> float:
