@@ -85,12 +85,12 @@ def new_filter(new_place, clock):
 @pytest.fixture
 def new_api(tmp_path):
     """Serves a new embedded store inside the test's process, and gives an HTTP client for it."""
-    from postprior.access import Access, AccessOptions
-    from postprior.api.app import create_app
     from postprior.cli.local import InProcess
+    from postprior.doors.app import create_app
     from postprior.filter import Filter
-    from postprior.options import ServeOptions
-    from postprior.service import Service
+    from postprior.service.access import AccessOptions, Authorizer
+    from postprior.service.options import ServeOptions
+    from postprior.service.service import Service
     from postprior.store.sqlite import SqliteStore
 
     with ExitStack() as stack:
@@ -99,7 +99,7 @@ def new_api(tmp_path):
             store = SqliteStore(tmp_path / f"{secrets.token_hex(8)}.sqlite")
             spam_filter = Filter(store, authserv_id=authserv_id)
             spam_filter.open(options)
-            guard = Access(AccessOptions(**access), "127.0.0.1")
+            guard = Authorizer(AccessOptions(**access), "127.0.0.1")
             service = stack.enter_context(closing(Service(spam_filter, guard, ServeOptions())))
             transport = InProcess(create_app(service))
             return stack.enter_context(

@@ -39,9 +39,9 @@ class Run:
             stack.enter_context(Redis(folder / name, *options)) for name in ("first", "second")
         )
         self.stream = stack.enter_context(Proxy(self.primary.port, commands=False))
-        self.workers = [Worker(stack.enter_context(Proxy(self.primary.port))) for _ in range(3)]
+        self.lanes = [Worker(stack.enter_context(Proxy(self.primary.port))) for _ in range(3)]
         self.link_standby()
-        for worker in self.workers:
+        for worker in self.lanes:
             worker.start()
             stack.callback(worker.kill)
             worker.insist("create")
@@ -75,7 +75,7 @@ class Run:
 
     def round(self):
         (fault,) = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
-        victim, *others = self.random.sample(self.workers, 3)
+        victim, *others = self.random.sample(self.lanes, 3)
         if fault in AIMED:
             self.strike(fault, victim, others)
         elif fault in LASTING:
@@ -83,20 +83,20 @@ class Run:
         else:
             self.leave_behind(victim, others[0])
         expected = self.oracle.checksum()
-        found = [worker.insist("follow") for worker in self.workers]
+        found = [worker.insist("follow") for worker in self.lanes]
         assert found == [expected] * 3, f"after {fault}, replicas hold {found}, not {expected}"
 
     def outage(self, fault):
-        jobs = [self.new_batch() for _ in self.workers]
+        jobs = [self.new_batch() for _ in self.lanes]
         with LASTING[fault](self.primary):
-            for worker, job in zip(self.workers, jobs, strict=True):
+            for worker, job in zip(self.lanes, jobs, strict=True):
                 worker.pipe.send(job)
-            assert not any([worker.answer() for worker in self.workers]), f"{fault} took a write"  # noqa: C419
+            assert not any([worker.answer() for worker in self.lanes]), f"{fault} took a write"  # noqa: C419
         if fault == "Redis read-only":
             self.link_standby()
         for job in jobs:
             self.retries += 1
-            self.finish(self.random.choice(self.workers), job)
+            self.finish(self.random.choice(self.lanes), job)
         self.tally[fault, "learn"] += 1
 
     def leave_behind(self, victim, other):
@@ -173,7 +173,7 @@ class Run:
         self.primary.kill()
         self.primary, self.standby = self.standby, self.primary
         self.primary.client.replicaof("NO", "ONE")
-        for proxy in (self.stream, *(worker.proxy for worker in self.workers)):
+        for proxy in (self.stream, *(worker.proxy for worker in self.lanes)):
             proxy.target_port = self.primary.port
         self.standby.start()
         self.link_standby()

@@ -161,7 +161,7 @@ def test_a_scan_does_not_go_on_at_another_server(pair, new_replica):
 
 def test_a_snapshot_holds_no_row_that_was_taken_back(pair, new_replica, book, monkeypatch):
     replica, batch = new_replica(pair.place), book.new()
-    snapshot = Snapshot(replica.replica.store, replica.view.progress.link)
+    snapshot = Snapshot(replica.replica.store, replica.view.progress.position)
     pair.stop_replication()
     assert attempt(replica, *batch)
     fail_over_after(monkeypatch, pair, replica.replica.store, "read")

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from postprior.errors import Incompatible, Unavailable
-from postprior.ledger.update import Update
-from postprior.state import FORMAT, RECORD
+from postprior.schema.state import FORMAT, RECORD
+from postprior.schema.update import Update
 from postprior.store import open_store
 from postprior.store.protocol import Change
 from postprior_model.counts import Delta

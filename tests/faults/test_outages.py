@@ -139,7 +139,7 @@ def test_an_emptied_redis_wipes_no_replica_and_a_restore_ends_it(
     if newcomer:
         # It starts a new model, whose log soon passes the old one's position.
         replicas.append(new_replica(site.place))
-        for _ in range(other.view.progress.link.position):
+        for _ in range(other.view.progress.position.number):
             assert attempt(replicas[-1], *site.book.new(1))
     wait_until(lambda: server.metric("postprior_store_emptied") == 1)
     assert_scores_and_refuses_writes(server, site.book.new(), model["checksum"])

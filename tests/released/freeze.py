@@ -64,7 +64,7 @@ def _fill(place):
     spam_filter = Filter(open_store(place), clock=lambda: next(ticks))
     spam_filter.open(None, {"spam_threshold": 0.95})
     teach(spam_filter, lambda: (fold(spam_filter.replica), trim(spam_filter.replica, 0)))
-    spam_filter.tuner.calibrate()
+    spam_filter.calibrator.calibrate()
     spam_filter.prior.set(0.2, "admin")
     for _, message in messages():
         spam_filter.score(message)

@@ -54,7 +54,7 @@ def test_a_released_store_opens_whole(folder, unpack, tmp_path, shared_redis):
         assert found.pop("log_odds") == pytest.approx(expected["log_odds"], rel=1e-9)
         assert found == {name: expected[name] for name in found}
         assert verify(store).ok
-        traffic = spam_filter.prior.survey().estimate.sample_size
+        traffic = spam_filter.prior.estimate().estimate.sample_size
         assert traffic == (0 if unpack is from_backup else len(expected["log_odds"]))
 
         # Ids are still known, so this is all retries; and the ledger can still be taken apart.

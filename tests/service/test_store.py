@@ -18,7 +18,7 @@ from postprior.store.protocol import (
     Entry,
     Gap,
     Index,
-    Link,
+    LogPosition,
     Space,
     Stale,
 )
@@ -46,20 +46,20 @@ def test_a_new_store_is_empty_and_at_the_origin(store):
     assert store.read([A]) == (ORIGIN, [None])
     assert store.read([]) == store.follow(ORIGIN) == (ORIGIN, [])
     assert not any(store.keys(Space.STATE))
-    assert (store.marks(Index.SPAM, 5), store.count(Index.SPAM)) == ([], 0)
+    assert (store.index_entries(Index.SPAM, 5), store.count(Index.SPAM)) == ([], 0)
 
 
 @pytest.mark.parametrize("value", [b"", b"0", b"1e400", b"\0\xff\r\n", bytes(range(256)) * 300])
 def test_any_bytes_come_back_as_they_were(store, value):
     key = (Space.CLAIMS, b"\xff" + value[:40])
-    link = store.commit(Change(rows={key: value}, payload=value))
+    position = store.commit(Change(rows={key: value}, payload=value))
 
-    assert store.read([key]) == (link, [value])
-    assert store.follow(ORIGIN) == (link, [Entry(link, value)])
+    assert store.read([key]) == (position, [value])
+    assert store.follow(ORIGIN) == (position, [Entry(position, value)])
     with pytest.raises(Stale):
         store.commit(Change(expect={key: None}))
     store.commit(Change(expect={key: value}, rows={key: None}))
-    assert store.read([key]) == (link, [None])
+    assert store.read([key]) == (position, [None])
 
 
 def test_spaces_and_indexes_are_apart(store):
@@ -67,7 +67,7 @@ def test_spaces_and_indexes_are_apart(store):
     store.commit(Change(rows=rows, add=[(index, b"\0" + index.encode()) for index in Index]))
 
     assert store.read(list(rows))[1] == list(rows.values())
-    assert all(store.marks(index, 9) == [b"\0" + index.encode()] for index in Index)
+    assert all(store.index_entries(index, 9) == [b"\0" + index.encode()] for index in Index)
 
 
 @pytest.mark.parametrize(
@@ -76,8 +76,8 @@ def test_spaces_and_indexes_are_apart(store):
         {"expect": {A: b"1", B: b"other"}},
         {"expect": {A: None}},
         {"expect": {C: b""}},
-        {"after": Link(1, b"other id")},
-        {"after": Link(2, b"")},
+        {"after": LogPosition(1, b"other id")},
+        {"after": LogPosition(2, b"")},
     ],
 )
 def test_a_stale_change_writes_nothing(store, guard):
@@ -88,13 +88,13 @@ def test_a_stale_change_writes_nothing(store, guard):
         store.commit(Change(**guard, rows=rows, add=[other], remove=[MARK], payload=b"second"))
 
     assert store.read([A, B, C]) == (head, [b"1", b"2", None])
-    assert store.marks(Index.SPAM, 9) == [MARK[1]]
+    assert store.index_entries(Index.SPAM, 9) == [MARK[1]]
 
 
 def test_a_change_may_follow_any_link_that_the_log_holds(store):
     first, _ = append(store, 2)
-    assert store.commit(Change(after=first, payload=b"")).position == 3
-    assert store.commit(Change(after=ORIGIN, rows={A: b"no entry"})).position == 3
+    assert store.commit(Change(after=first, payload=b"")).number == 3
+    assert store.commit(Change(after=ORIGIN, rows={A: b"no entry"})).number == 3
 
 
 def test_a_stamped_row_gets_its_entrys_position(store):
@@ -106,8 +106,8 @@ def test_a_stamped_row_gets_its_entrys_position(store):
 def test_a_change_of_many_rows_is_applied_whole_and_scanned_whole(store):
     # Past the 8,000 values that a Redis script can unpack.
     keys = [(Space.CLAIMS, number.to_bytes(4)) for number in range(9000)]
-    marks = [(Index.HAM, key) for _, key in keys]
-    store.commit(Change(expect=dict.fromkeys(keys), rows=dict.fromkeys(keys, b"x"), add=marks))
+    entries = [(Index.HAM, key) for _, key in keys]
+    store.commit(Change(expect=dict.fromkeys(keys), rows=dict.fromkeys(keys, b"x"), add=entries))
 
     assert store.read(keys)[1] == [b"x"] * 9000
     assert store.count(Index.HAM) == 9000
@@ -119,51 +119,53 @@ def test_a_change_of_many_rows_is_applied_whole_and_scanned_whole(store):
 
 
 def test_marks_are_a_set_in_byte_order(store):
-    marks = [b"\0" + tail for tail in (b"", b"\0", b"(", b"a", b"a\0", b"\x80", b"\xff")]
-    store.commit(Change(add=[(Index.HAM, mark) for mark in marks[::-1] * 2] + [MARK]))
+    entries = [b"\0" + tail for tail in (b"", b"\0", b"(", b"a", b"a\0", b"\x80", b"\xff")]
+    store.commit(Change(add=[(Index.HAM, entry) for entry in entries[::-1] * 2] + [MARK]))
     store.commit(Change(remove=[MARK, (Index.HAM, b"\0absent")]))
 
-    assert store.marks(Index.HAM, 99) == marks
-    assert store.marks(Index.HAM, 2, newest=True) == marks[:-3:-1]
+    assert store.index_entries(Index.HAM, 99) == entries
+    assert store.index_entries(Index.HAM, 2, newest=True) == entries[:-3:-1]
     assert store.count(Index.SPAM) == 0
-    for place, mark in enumerate(marks):
-        assert store.count(Index.HAM, below=mark) == place
-        assert store.marks(Index.HAM, 3, below=mark) == marks[:place][:3]
-        assert store.marks(Index.HAM, 3, below=mark, newest=True) == marks[:place][::-1][:3]
+    for place, entry in enumerate(entries):
+        assert store.count(Index.HAM, below=entry) == place
+        assert store.index_entries(Index.HAM, 3, below=entry) == entries[:place][:3]
+        assert (
+            store.index_entries(Index.HAM, 3, below=entry, newest=True) == entries[:place][::-1][:3]
+        )
 
 
 def test_the_log_is_followed_in_bounded_pages(store):
-    links = append(store, LOG_PAGE_ENTRIES + 1)
-    links += [store.commit(Change(payload=bytes(LOG_PAGE_BYTES))) for _ in range(2)]
+    positions = append(store, LOG_PAGE_ENTRIES + 1)
+    positions += [store.commit(Change(payload=bytes(LOG_PAGE_BYTES))) for _ in range(2)]
 
     pages, after = [], ORIGIN
     while entries := store.follow(after)[1]:
-        pages.append([entry.link for entry in entries])
-        after = entries[-1].link
-    assert pages == [links[:-3], links[-3:-1], links[-1:]]
+        pages.append([entry.position for entry in entries])
+        after = entries[-1].position
+    assert pages == [positions[:-3], positions[-3:-1], positions[-1:]]
 
 
 def test_a_link_of_another_history_is_a_gap(store):
     append(store, 2)
-    for link in (Link.at(1), Link.at(2), Link.at(3), Link.at(0)):
+    for position in (LogPosition.at(1), LogPosition.at(2), LogPosition.at(3), LogPosition.at(0)):
         with pytest.raises(Gap):
-            store.follow(link)
+            store.follow(position)
 
 
 def test_trimming_keeps_the_last_link_and_all_after_it(store):
-    links = append(store, 4)
+    positions = append(store, 4)
     store.trim(2, {A: None})
 
-    assert [entry.link for entry in store.follow(links[1])[1]] == links[2:]
-    for gone in (ORIGIN, links[0]):
+    assert [entry.position for entry in store.follow(positions[1])[1]] == positions[2:]
+    for gone in (ORIGIN, positions[0]):
         with pytest.raises(Gap):
             store.follow(gone)
         with pytest.raises(Stale):
             store.commit(Change(after=gone))
     store.trim(4, {})
     store.trim(1, {})
-    assert store.follow(links[3]) == (links[3], [])
-    assert store.commit(Change(after=links[3], payload=b"")).position == 5
+    assert store.follow(positions[3]) == (positions[3], [])
+    assert store.commit(Change(after=positions[3], payload=b"")).number == 5
 
 
 def test_a_trim_past_the_head_or_on_changed_rows_does_nothing(store):
@@ -177,7 +179,7 @@ def test_a_trim_past_the_head_or_on_changed_rows_does_nothing(store):
 def test_promoting_replaces_everything_at_once(store):
     old = store.commit(Change(rows={A: b"old", (Space.CLAIMS, b"x"): b"old"}, payload=b""))
     store.commit(Change(add=[MARK]))
-    staged, head = store.staging(), Link.at(2)
+    staged, head = store.staging(), LogPosition.at(2)
     staged.commit(Change(rows={B: b"new"}, add=[(Index.HAM, b"\0new")]))
     staged_links = append(staged, 4)
     assert store.read([A, B]) == (old, [b"old", None])
@@ -191,18 +193,18 @@ def test_promoting_replaces_everything_at_once(store):
         with pytest.raises(Gap):
             store.follow(gone)
     with pytest.raises(Stale):
-        store.promote(head, Link.at(3), (B, b"new"))
+        store.promote(head, LogPosition.at(3), (B, b"new"))
 
 
 def test_promoting_fails_after_a_write_or_a_second_staging(store):
     store.staging().commit(Change(rows={B: b"new"}))
     head = store.commit(Change(rows={A: b"old"}, payload=b""))
     with pytest.raises(Stale):
-        store.promote(ORIGIN, Link.at(9), (B, b"new"))
+        store.promote(ORIGIN, LogPosition.at(9), (B, b"new"))
 
     assert store.staging().read([B]) == (ORIGIN, [None])
     with pytest.raises(Stale):
-        store.promote(head, Link.at(9), (B, b"new"))
+        store.promote(head, LogPosition.at(9), (B, b"new"))
     assert store.read([A, B]) == (head, [b"old", None])
 
 
@@ -214,8 +216,8 @@ def test_writers_that_open_a_new_store_at_once_lose_no_update(place):
         with closing(open_store(place)) as store:
             while times:
                 head, (value,) = store.read([A])
-                assert int(value or 0) == head.position
-                rows = {A: b"%d" % (head.position + 1)}
+                assert int(value or 0) == head.number
+                rows = {A: b"%d" % (head.number + 1)}
                 with suppress(Stale):
                     store.commit(Change(expect={A: value}, rows=rows, payload=b""))
                     times -= 1
@@ -234,7 +236,7 @@ def test_a_locked_file_is_unavailable_for_writes_only_and_only_meanwhile(tmp_pat
             with pytest.raises(StoreUnavailable, match="locked"):
                 store.commit(Change(rows={A: b"1"}))
             assert store.read([A])[1] == [None]
-        assert store.commit(Change(payload=b"")).position == 1
+        assert store.commit(Change(payload=b"")).number == 1
 
 
 def test_a_file_of_another_program_is_refused_and_left_alone(tmp_path):

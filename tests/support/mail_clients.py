@@ -3,7 +3,7 @@
 import socket
 import subprocess
 
-from postprior.compat.points import judge
+from postprior.doors.common.points import judge
 from postprior_model.score import Score
 from tests.support.processes import ROOT, Server, free_port, program
 

@@ -9,7 +9,7 @@ from postprior_model.calibration.curve import Curve
 from postprior_model.calibration.fitted import Calibration
 from postprior_model.calibration.isotonic import fit_isotonic
 from postprior_model.calibration.odds import Floats
-from postprior_model.calibration.platt import Pace, fit_platt
+from postprior_model.calibration.platt import fit_platt
 from postprior_model.histogram import Histogram
 from postprior_model.settings import Settings
 
@@ -33,12 +33,11 @@ def default_calibration(settings: Settings) -> Calibration:
 
 
 def fit_calibration(
-    evidence: Floats, is_spam: NDArray[np.bool_], settings: Settings, *, pace: Pace = iter
+    evidence: Floats, is_spam: NDArray[np.bool_], settings: Settings
 ) -> Calibration:
     """Fit the method that `settings` names on held-out evidence, in any order.
 
     Where the samples cannot support it, a simpler one applies, with a warning that says why.
-    The fit's rounds are drawn through `pace`, in which a caller can let other work go first.
     Raises `ValueError` unless there is one finite value for each label.
     """
     evidence, is_spam = np.asarray(evidence, np.float64), np.asarray(is_spam, np.bool_)
@@ -73,7 +72,7 @@ def fit_calibration(
             "The model cannot tell its own held-out spam from its ham, so scores say little."
             " Check the labels, and train on more mail.",
         )
-    line = fit_platt(spam, ham, slope, pace)
+    line = fit_platt(spam, ham, slope)
     if settings.calibration == "platt":
         return result("platt", line)
     if fewest < _ISOTONIC_SAMPLES:

@@ -7,7 +7,6 @@ say otherwise, and allows that a share of the labels is wrong.
 """
 
 import math
-from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -22,10 +21,8 @@ _OWN_MISTAKES = 2.0
 _MOST_MISLABELLED = 0.15
 _ROUNDS = 100
 
-Pace = Callable[[range], Iterable[int]]
 
-
-def fit_platt(spam: Floats, ham: Floats, expected_slope: float, pace: Pace) -> Curve:
+def fit_platt(spam: Floats, ham: Floats, expected_slope: float) -> Curve:
     """The rising line that best fits the samples, with the labels weighted equally.
 
     The evidence must not be all the same. With many samples that overlap, the result is that of
@@ -52,7 +49,7 @@ def fit_platt(spam: Floats, ham: Floats, expected_slope: float, pace: Pace) -> C
     # Fisher scoring on (log slope, log ratio at the middle), with an EM step for the mislabelled.
     centred = evidence - middle
     slope, level, mislabelled = expected_slope, 0.0, 0.01
-    for _ in pace(range(_ROUNDS)):
+    for _ in range(_ROUNDS):
         right = expit(sign * (slope * centred + level))
         # The chance that a label owes nothing to its message. Half of such labels are wrong.
         suspect = mislabelled / (mislabelled + (1 - 2 * mislabelled) * right + 1e-300)

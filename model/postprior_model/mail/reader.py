@@ -1,7 +1,6 @@
 """From raw mail or plain text to a `Message`."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 from postprior_model.mail.authentication import read_signals
 from postprior_model.mail.blobs import without_blobs
@@ -69,21 +68,16 @@ def read_mail(raw: bytes, *, authserv_id: str | None = None) -> Message:
     return reading.message(authserv_id)
 
 
-def read_mails(
-    raws: Iterable[bytes],
-    *,
-    authserv_id: str | None = None,
-    pace: Callable[[Iterable[Any]], Iterator[Any]] = iter,
-) -> list[Message]:
-    """`read_mail` for each. Every loop runs through `pace`, which may pause it.
+def read_mails(raws: Iterable[bytes], *, authserv_id: str | None = None) -> list[Message]:
+    """`read_mail` for each.
 
     All take one step before any takes the next, which keeps the step's code in the CPU's cache.
     """
-    readings = [_Reading(raw) for raw in pace(raws)]
+    readings = [_Reading(raw) for raw in raws]
     for step in _STEPS:
-        for reading in pace(readings):
+        for reading in readings:
             step(reading)
-    return [reading.message(authserv_id) for reading in pace(readings)]
+    return [reading.message(authserv_id) for reading in readings]
 
 
 def read_text(text: str, subject: str = "", id: str = "") -> Message:

@@ -8,8 +8,8 @@ from postprior.archive.file import Head, Rows, Section
 from postprior.errors import Busy, StoreDamaged
 from postprior.ledger.history import HORIZON
 from postprior.ledger.snapshot import Snapshot
-from postprior.ledger.update import FOLLOWED
 from postprior.replica.replica import Replica
+from postprior.schema.update import FOLLOWED
 from postprior.store.protocol import Gap, Space
 
 KEPT_STATE = (*FOLLOWED, HORIZON)
@@ -21,7 +21,7 @@ def back_up(replica: Replica, file: IO[bytes], now: float) -> Head:
     for _ in range(_TRIES):
         replica.catch_up()
         view = replica.view
-        snapshot = Snapshot(replica.store, view.progress.link)
+        snapshot = Snapshot(replica.store, view.progress.position)
         file.seek(0)
         file.truncate()
         try:

@@ -13,7 +13,7 @@ from typing import IO, Any, Literal
 import msgpack
 
 from postprior.errors import Incompatible, Invalid
-from postprior.state import Row
+from postprior.schema.state import JsonRow
 
 Section = Literal["ledger", "batches"]
 Rows = list[tuple[bytes, bytes, bytes | None]]
@@ -26,7 +26,7 @@ _DIGEST_BYTES = 32
 _CHUNK_BYTES = 1 << 20
 
 
-class Head(Row):
+class Head(JsonRow):
     made_at: float
     version: int
     changes: int

@@ -11,8 +11,8 @@ from postprior.ledger import edits
 from postprior.ledger.batches import BatchRecord, new_batch_id
 from postprior.ledger.claims import Claims, unpack_claims, winner, with_claim
 from postprior.ledger.draft import Draft
-from postprior.replica.view import View
-from postprior.state import RECORD, ModelRecord
+from postprior.replica.view import ModelView
+from postprior.schema.state import RECORD, ModelRecord
 from postprior_model.counts import unpack_tokens
 
 
@@ -40,7 +40,7 @@ def merge(
     theirs = record_of(backup)
     source = source or f"merge:{theirs.id}"
 
-    def plan(page: Rows, draft: Draft, view: View) -> Counter[str]:
+    def plan(page: Rows, draft: Draft, view: ModelView) -> Counter[str]:
         _check_match(view.state.record, theirs)
         serial, now = edits.new_serial(), spam_filter.clock()
         effects = _adopt(draft, page, serial)
@@ -66,7 +66,7 @@ def merge(
             counts += spam_filter.replica.write(partial(plan, page))[0]
     del counts["forgotten"]
     spam_filter.teacher.expire()
-    spam_filter.tuner.calibrate()
+    spam_filter.calibrator.calibrate()
     return Merged(source, spam_filter.view.progress.version, **counts)
 
 

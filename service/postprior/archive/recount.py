@@ -3,7 +3,6 @@
 from postprior.archive.file import Rows
 from postprior.errors import StoreDamaged
 from postprior.ledger.claims import lesson, unpack_claims
-from postprior.pacing import paced
 from postprior_model.counts import Counts, Delta, unpack_tokens
 
 
@@ -12,7 +11,7 @@ def recounted(counts: Counts, ledger: Rows) -> Counts:
     try:
         lessons = [
             (unpack_tokens(tokens or b""), label, 1)
-            for _, claims, tokens in paced(ledger)
+            for _, claims, tokens in ledger
             if (label := lesson(unpack_claims(claims)))
         ]
     except (ValueError, TypeError, KeyError) as error:

@@ -8,11 +8,11 @@ from postprior.archive.backup import KEPT_STATE
 from postprior.archive.file import Backup
 from postprior.archive.recount import recounted
 from postprior.errors import Busy, Conflict, Unavailable
-from postprior.ledger.draft import marks_of
+from postprior.ledger.draft import index_entries_of
 from postprior.replica import tables
 from postprior.replica.view import Progress, State
-from postprior.state import RECORD, ModelRecord
-from postprior.store.protocol import ORIGIN, Change, Key, Link, Space, Stale, Store
+from postprior.schema.state import RECORD, ModelRecord
+from postprior.store.protocol import ORIGIN, Change, Key, LogPosition, Space, Stale, Store
 from postprior_model.counts import SHARDS, Counts
 from postprior_model.message import Label
 
@@ -42,16 +42,16 @@ def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int 
     state[RECORD] = ModelRecord(options=options, restored=True).pack()
     _replaceable_head(store, overwrite)
 
-    staged, link = store.staging(), ORIGIN
+    staged, position = store.staging(), ORIGIN
 
     def stage(rows: dict[Key, bytes | None]) -> None:
         # Each page follows the last in the staged log, so that a failover cannot drop one unseen.
-        nonlocal link
-        marks = [mark for key, row in rows.items() for mark in marks_of(key, row)]
-        link = staged.commit(Change(link, rows=rows, add=marks, payload=b""))
+        nonlocal position
+        entries = [entry for key, row in rows.items() for entry in index_entries_of(key, row)]
+        position = staged.commit(Change(position, rows=rows, add=entries, payload=b""))
 
     try:
-        link = staged.commit(Change(link, {RECORD: None}, state, payload=b""))
+        position = staged.commit(Change(position, {RECORD: None}, state, payload=b""))
         counts = Counts()
         for section, page in backup.pages():
             main, beside = _SPACES[section]
@@ -63,8 +63,8 @@ def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int 
 
         for _ in range(_PROMOTE_TRIES):
             old = _replaceable_head(store, overwrite)
-            head = Link.at(max(old.position, backup.head.version, past_version, 1) + 1)
-            progress = Progress(head, head.position, backup.head.changes, backup.head.fed_at)
+            head = LogPosition.at(max(old.number, backup.head.version, past_version, 1) + 1)
+            progress = Progress(head, head.number, backup.head.changes, backup.head.fed_at)
             stage({tables.fold_key(shard): progress.pack() for shard in range(SHARDS)})
             with suppress(Stale):
                 store.promote(old, head, (tables.fold_key(0), progress.pack()))
@@ -81,15 +81,15 @@ def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int 
         raise
     if counts.checksum != backup.head.checksum:
         log.warning("the backed-up tables disagreed with the ledger; the ledger was restored")
-    log.info("restored a backup", extra={"version": head.position})
-    return Restored(head.position, counts.messages, counts.checksum)
+    log.info("restored a backup", extra={"version": head.number})
+    return Restored(head.number, counts.messages, counts.checksum)
 
 
-def _replaceable_head(store: Store, overwrite: bool) -> Link:
+def _replaceable_head(store: Store, overwrite: bool) -> LogPosition:
     head, (record,) = store.read([RECORD])
     if record is not None:
         ModelRecord.unpack(record)  # A later format may hold keys that this release would leave.
     # The first entry only creates the model.
-    if head.position > 1 and not overwrite:
+    if head.number > 1 and not overwrite:
         raise Conflict(OCCUPIED)
     return head

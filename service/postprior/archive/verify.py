@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from postprior.archive.recount import recounted
 from postprior.errors import Busy, StoreDamaged
 from postprior.ledger.snapshot import Snapshot
-from postprior.ledger.update import Update
 from postprior.replica import tables
 from postprior.replica.view import Progress
-from postprior.state import RECORD, SCORING, ModelRecord, Scoring
+from postprior.schema.state import RECORD, SCORING, ModelRecord, Scoring
+from postprior.schema.update import Update
 from postprior.store.protocol import Change, Gap, Space, Stale, Store
 from postprior_model.counts import SHARDS, Counts, Delta
 
@@ -49,10 +49,10 @@ def _verify(store: Store, repair: bool) -> Verified:
     except StoreDamaged:
         head, (record, scoring) = store.read([RECORD, SCORING])
         # How many lessons changed since the last fit is lost; one makes the next refit happen.
-        progress = Progress(head, head.position, Scoring.unpack(scoring).fit.changes + 1)
+        progress = Progress(head, head.number, Scoring.unpack(scoring).fit.changes + 1)
 
     counts = Counts()
-    for page in Snapshot(store, progress.link).pairs(Space.CLAIMS, Space.TOKENS):
+    for page in Snapshot(store, progress.position).pairs(Space.CLAIMS, Space.TOKENS):
         counts = recounted(counts, page)
     wrong = [i for i in range(SHARDS) if found is None or found.shard(i) != counts.shard(i)]
 
@@ -63,7 +63,7 @@ def _verify(store: Store, repair: bool) -> Verified:
         update = Update(Delta.of(()), 0, state, {RECORD: record})
         rows = tables.shard_rows(counts, wrong, progress) | state
         store.commit(
-            Change(progress.link, {RECORD: record}, rows, payload=update.pack(), durable=True)
+            Change(progress.position, {RECORD: record}, rows, payload=update.pack(), durable=True)
         )
         log.warning("repaired the tables from the ledger", extra={"shards": len(wrong)})
     return Verified(

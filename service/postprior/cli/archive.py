@@ -117,8 +117,8 @@ def _asking_first(attempt: Callable[[bool], Any], agreed: bool, occupied: str) -
 
 
 def _merge(args: argparse.Namespace) -> int:
-    from postprior.api.routes.archive import MergeQuery
     from postprior.archive.merge import merge, record_of
+    from postprior.doors.http.routes.archive import MergeQuery
     from postprior.filter import Filter
     from postprior.filter.upkeep import Upkeep
 

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from postprior.cli.flags import add_flags, at_least, read_flags, share
 from postprior.cli.output import tell_of
 from postprior.cli.source_flags import add_source_flags, read_sources
-from postprior.options import ReadingOptions
+from postprior.service.options import ReadingOptions
 from postprior.sources import Skip
 from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions

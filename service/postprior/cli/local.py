@@ -7,12 +7,12 @@ from contextlib import closing, contextmanager
 import httpx
 from starlette.types import ASGIApp
 
-from postprior.access import Access, AccessOptions
-from postprior.api.app import create_app
 from postprior.cli.client import Client
+from postprior.doors.app import create_app
 from postprior.filter import Filter
-from postprior.options import ReadingOptions, ServeOptions
-from postprior.service import Service
+from postprior.service.access import AccessOptions, Authorizer
+from postprior.service.options import ReadingOptions, ServeOptions
+from postprior.service.service import Service
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
 
@@ -41,7 +41,7 @@ def local(
     store: StoreOptions, reading: ReadingOptions, options: Mapping[str, object], *, importing: bool
 ) -> Iterator[Client]:
     spam_filter = Filter(open_store(store), authserv_id=reading.authserv_id)
-    service = Service(spam_filter, Access(AccessOptions(), "localhost"), ServeOptions())
+    service = Service(spam_filter, Authorizer(AccessOptions(), "localhost"), ServeOptions())
     transport = InProcess(create_app(service))
     with closing(service), httpx.Client(transport=transport, base_url="http://localhost") as http:
         spam_filter.open(options)

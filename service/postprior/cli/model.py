@@ -8,7 +8,7 @@ from postprior.cli.output import report, table, when
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
 from postprior.report.numbers import percent, spam_and_ham
-from postprior.state import ModelSettings
+from postprior.schema.state import ModelSettings
 
 
 def add_parser(commands: Commands) -> None:

@@ -12,9 +12,9 @@ from postprior.cli.sending import Row, Skips, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
-from postprior.options import ReadingOptions
 from postprior.report.numbers import percent
-from postprior.state import MAX_SAMPLE
+from postprior.schema.state import MAX_SAMPLE
+from postprior.service.options import ReadingOptions
 
 _SAMPLE_BYTES = 60 << 20
 _SOURCES = {

@@ -10,7 +10,7 @@ from postprior.cli.sending import Skips, in_batches, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_target_flags, connect
 from postprior.errors import Invalid
-from postprior.options import ReadingOptions
+from postprior.service.options import ReadingOptions
 
 _SHOWN_TOKENS = 8
 

@@ -5,10 +5,10 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from postprior.access import Access, AccessOptions
 from postprior.cli.flags import Commands, add_flags, read_changes, read_flags
-from postprior.options import ServeOptions
-from postprior.state import ModelSettings
+from postprior.schema.state import ModelSettings
+from postprior.service.access import AccessOptions, Authorizer
+from postprior.service.options import ServeOptions
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
 from postprior_model.tokens import TokenizerOptions
@@ -30,15 +30,15 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from postprior.api.server import serve
-    from postprior.compat.spamd.exposure import check_exposure
+    from postprior.doors.spamd.exposure import check_exposure
     from postprior.filter import Filter
-    from postprior.logs import configure_logs
-    from postprior.service import Service
+    from postprior.monitoring.logs import configure_logs
+    from postprior.processes.server import serve
+    from postprior.service.service import Service
 
     options = read_flags(args, ServeOptions)
     granted = read_flags(args, AccessOptions)
-    access = Access(granted, options.host)
+    access = Authorizer(granted, options.host)
     check_exposure(options, granted.open_role)
     chosen, settings = read_changes(args, TokenizerOptions), read_changes(args, ModelSettings)
     configure_logs(options.log_level)

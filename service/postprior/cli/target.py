@@ -16,8 +16,8 @@ from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, field_val
 
 from postprior.cli.flags import Commands, add_flags, read_flags, sentence, variable_of
 from postprior.errors import Invalid
-from postprior.options import ReadingOptions
-from postprior.state import RECORD
+from postprior.schema.state import RECORD
+from postprior.service.options import ReadingOptions
 from postprior.store import missing_file, open_store
 from postprior.store.options import StoreOptions
 

@@ -15,8 +15,8 @@ from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_target_flags, connect, uses_service
 from postprior.errors import Invalid
 from postprior.ledger.claims import KINDS
-from postprior.options import ReadingOptions
 from postprior.report.numbers import spam_and_ham
+from postprior.service.options import ReadingOptions
 from postprior_model.tokens import TokenizerOptions
 
 _COUNTS = ("learned", "relabelled", "unchanged", "overruled")

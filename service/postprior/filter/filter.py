@@ -6,16 +6,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from postprior.errors import Incompatible, Invalid, Unavailable
+from postprior.filter.calibrator import Calibrator, amended, changed_settings
 from postprior.filter.prior import Prior
 from postprior.filter.teacher import Teacher
 from postprior.filter.traffic import Traffic
-from postprior.filter.tuner import Tuner, amended, changed_settings
-from postprior.filter.warming import warm_kernels
-from postprior.metrics import Metrics
-from postprior.pacing import paced
+from postprior.monitoring.metrics import Metrics
 from postprior.replica.replica import Replica
-from postprior.replica.view import View
-from postprior.state import RECORD, ModelRecord, ModelSettings, Scoring
+from postprior.replica.view import ModelView
+from postprior.runtime.kernels import warm_kernels
+from postprior.schema.state import RECORD, ModelRecord, ModelSettings, Scoring
 from postprior.store.protocol import Store
 from postprior_model.mail import read_mail, read_mails
 from postprior_model.message import Message, Signals
@@ -27,15 +26,15 @@ from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
 class Scored(NamedTuple):
     score: Score
     identity: bytes
-    view: View
+    view: ModelView
     """The model that gave the score: its version and settings, but no longer its counts."""
 
 
 class Filter:
     """One replica of a model. Safe to share between threads.
 
-    `read` and `score` touch memory only. Everything in `teacher`, `tuner` and `prior` blocks on
-    the store, so a front door runs it on a worker.
+    `read` and `score` touch memory only. Everything in `teacher`, `calibrator` and `prior` blocks
+    on the store, so a door runs it in a lane.
     """
 
     def __init__(
@@ -50,7 +49,7 @@ class Filter:
         self.replica = Replica(store)
         self.traffic = Traffic(self.replica, clock)
         self.teacher = Teacher(self.replica, self.metrics, clock)
-        self.tuner = Tuner(self.replica, clock)
+        self.calibrator = Calibrator(self.replica, clock)
         self.prior = Prior(self.replica, self.traffic, clock)
         self.ready = False
         self._authserv_id = authserv_id
@@ -73,11 +72,11 @@ class Filter:
         warm_kernels()
         self.replica.load()
         if settings:
-            self.tuner.configure(settings)
+            self.calibrator.configure(settings)
         self.ready = True
 
     @property
-    def view(self) -> View:
+    def view(self) -> ModelView:
         """The model in force. Raises `Unavailable` until it is loaded and warm."""
         if not self.ready:
             raise Unavailable("the model is still loading")
@@ -89,7 +88,7 @@ class Filter:
 
     def read_all(self, raws: Iterable[bytes]) -> list[Message]:
         """`read` for each, on a worker."""
-        return read_mails(raws, authserv_id=self._authserv_id, pace=paced)
+        return read_mails(raws, authserv_id=self._authserv_id)
 
     @staticmethod
     def with_signals(message: Message, signals: Signals, field: str = "signals") -> Message:
@@ -122,8 +121,8 @@ class Filter:
     ) -> list[Scored]:
         """`score` for each, on a worker. One step at a time keeps its code in the CPU's cache."""
         tokenizer = self.view.model.tokenizer
-        tokens = [None if explain else tokenizer.tokenize(each) for each in paced(messages)]
-        pairs = paced(zip(messages, tokens, strict=True))
+        tokens = [None if explain else tokenizer.tokenize(each) for each in messages]
+        pairs = zip(messages, tokens, strict=True)
         return [self._score(message, tokenizer, each, prior, trial) for message, each in pairs]
 
     def _score(
@@ -135,7 +134,7 @@ class Filter:
         trial: bool,
     ) -> Scored:
         """Without `tokens`, the score is explained."""
-        with self.replica.reading:
+        with self.replica.read_lock:
             view = self.replica.view
             model = view.model
             if tokens is None:

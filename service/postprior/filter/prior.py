@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from postprior.errors import Conflict, NotFound
 from postprior.filter.traffic import Traffic
 from postprior.ledger.draft import Draft
-from postprior.pacing import paced
 from postprior.replica.replica import Replica
-from postprior.replica.view import View
-from postprior.state import PRIOR, SCORING, PriorChange, Priors, PriorSource
+from postprior.replica.view import ModelView
+from postprior.schema.state import PRIOR, SCORING, PriorChange, Priors, PriorSource
 from postprior_model.histogram import Histogram
 from postprior_model.message import Message
 from postprior_model.prevalence import (
@@ -36,7 +35,7 @@ _APPLIED_RANGE = (0.001, 0.999)
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class EstimateWithPreview:
     """An estimate, and what taking it as the prior would do to the same messages."""
 
     estimate: Estimate
@@ -61,7 +60,7 @@ class Prior:
     def revert(self, change_id: int | None = None, token: str | None = None) -> None:
         """Go back to the prior that a change replaced: by default, the latest change."""
 
-        def plan(draft: Draft, view: View) -> None:
+        def plan(draft: Draft, view: ModelView) -> None:
             history = view.state.priors.history
             wanted = history[-1].id if change_id is None else change_id
             earlier = next((change for change in history if change.id == wanted - 1), None)
@@ -75,7 +74,7 @@ class Prior:
         self._replica.write(plan)
 
     def _change(self, spam: float | None, source: PriorSource, token: str | None) -> None:
-        def plan(draft: Draft, view: View) -> None:
+        def plan(draft: Draft, view: ModelView) -> None:
             current = view.state.priors.current
             if (current.spam, current.source) != (spam, source):
                 self._draft(draft, view, spam, source, token)
@@ -86,7 +85,7 @@ class Prior:
     def _draft(
         self,
         draft: Draft,
-        view: View,
+        view: ModelView,
         spam: float | None,
         source: PriorSource,
         token: str | None,
@@ -105,7 +104,7 @@ class Prior:
         draft.write(PRIOR, Priors(history=(*history, change)[-_MAX_PRIOR_HISTORY:]).pack())
         log.info("changing the prior", extra={"spam": spam, "source": source, "token": token})
 
-    def survey(
+    def estimate(
         self,
         messages: Iterable[Message] | None = None,
         *,
@@ -113,7 +112,7 @@ class Prior:
         proposed: float | None = None,
         apply: bool = False,
         token: str | None = None,
-    ) -> Survey:
+    ) -> EstimateWithPreview:
         """Estimate the share of spam in `messages`, or else in recent traffic.
 
         The preview is of `proposed`, or else of the estimate. `apply` sets the estimate in spite
@@ -135,7 +134,9 @@ class Prior:
         applied = apply and narrow and not model.missing and histogram.total >= _MIN_APPLIED_SAMPLE
         if applied:
             self._change(share, "estimate", token)
-        return Survey(estimate, effects, distribution(histogram, model.calibration), applied)
+        return EstimateWithPreview(
+            estimate, effects, distribution(histogram, model.calibration), applied
+        )
 
     def _recent(self, window_seconds: float | None) -> Histogram:
         settings = self._replica.view.settings
@@ -143,13 +144,13 @@ class Prior:
 
     def _scored(self, messages: Iterable[Message]) -> Histogram:
         replica, evidence = self._replica, []
-        for message in paced(messages):
+        for message in messages:
             tokens = replica.view.model.tokenizer.tokenize(message)
-            with replica.reading:
+            with replica.read_lock:
                 evidence.append(replica.view.model.evidence(tokens))
         return Histogram.of(evidence)
 
-    def _estimate(self, view: View, histogram: Histogram) -> Estimate:
+    def _estimate(self, view: ModelView, histogram: Histogram) -> Estimate:
         estimate = estimate_prevalence(histogram, view.model.calibration)
         if not histogram.total:
             estimate = replace(estimate, estimate=view.model.prior, low=0.0, high=1.0)
@@ -158,7 +159,7 @@ class Prior:
             estimate = replace(estimate, warnings=(*estimate.warnings, caution))
         return estimate
 
-    def staleness(self, view: View) -> str | None:
+    def staleness(self, view: ModelView) -> str | None:
         """Why the calibration may no longer describe the model or the mail, and what to do."""
         fit = view.state.scoring.fit
         if fit.newest_sample is None:
@@ -182,7 +183,7 @@ class Prior:
         seen = self._replica.view
         self.latest = estimate = self._estimate(seen, histogram)
 
-        def plan(draft: Draft, view: View) -> None:
+        def plan(draft: Draft, view: ModelView) -> None:
             # The commit expects the rows that this was decided on, so one replica alone moves.
             settings, last = view.settings, view.state.priors.current
             rested = self._clock() - last.at >= settings.auto_prior_interval_seconds

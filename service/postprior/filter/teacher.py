@@ -13,11 +13,10 @@ from postprior.ledger.batches import MAX_BATCH_MESSAGES, Batch, BatchRecord, bat
 from postprior.ledger.claims import ClaimLabel
 from postprior.ledger.draft import Draft
 from postprior.ledger.edits import Effects, Undone
-from postprior.metrics import Metrics
-from postprior.pacing import pause
+from postprior.monitoring.metrics import Metrics
 from postprior.replica.replica import Replica
-from postprior.replica.view import View
-from postprior.state import SCORING
+from postprior.replica.view import ModelView
+from postprior.schema.state import SCORING
 from postprior_model.message import LABELS, Label
 
 log = logging.getLogger(__name__)
@@ -46,7 +45,6 @@ class Teacher:
 
         plan = partial(self._plan, batch)
         (record, effects, contradicted), version = self._replica.write(plan, confirm=True)
-        pause()  # Freeing the draft took a while, and so will freeing the batch.
         if effects is None:
             return record
         self._metrics.count_batch(batch.kind, effects, contradicted)
@@ -59,7 +57,7 @@ class Teacher:
             record = record.model_copy(update={"version": version})
         return record
 
-    def _plan(self, batch: Batch, draft: Draft, view: View) -> _Planned:
+    def _plan(self, batch: Batch, draft: Draft, view: ModelView) -> _Planned:
         if earlier := edits.earlier_record(draft, batch):
             return _Planned(earlier)
         now, serial = self._clock(), edits.new_serial()
@@ -87,7 +85,7 @@ class Teacher:
         found = []
         for tokens, label, sign in draft.lessons():
             if sign > 0:
-                with self._replica.reading:
+                with self._replica.read_lock:
                     verdict = self._replica.view.model.score(tokens).verdict
                 if verdict not in (label, "unsure"):
                     found.append(label)
@@ -107,7 +105,7 @@ class Teacher:
         source: str | None = None,
         token: str | None = None,
     ) -> list[BatchRecord]:
-        """A page of history, newest first. `before` is the `mark` of the last page's last batch."""
+        """A page of history, newest first. `before` is the index entry of the last batch given."""
         return list(islice(self._select(before, source, token), limit))
 
     def _select(
@@ -131,7 +129,7 @@ class Teacher:
         return self._undo([each.id for each in records if each.undone_at is None], dry_run)
 
     def _undo(self, batch_ids: list[str], dry_run: bool) -> Undone:
-        def plan(batch_id: str, draft: Draft, _: View) -> Undone:
+        def plan(batch_id: str, draft: Draft, _: ModelView) -> Undone:
             return edits.undo(draft, batch_id, self._clock())
 
         total, rehearsal = Undone(), Draft(self._store)
@@ -154,7 +152,7 @@ class Teacher:
         if thorough:
             labels.append("forget")
 
-        def plan(label: ClaimLabel, draft: Draft, view: View) -> int:
+        def plan(label: ClaimLabel, draft: Draft, view: ModelView) -> int:
             now, bound = self._clock(), view.settings.max_messages
             # Holding the settings row keeps a replica from expiring under a bound since raised.
             draft.assume(SCORING, view.state.rows[SCORING])

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import msgpack
 
 from postprior.replica.replica import Replica
-from postprior.replica.view import View
-from postprior.state import MAX_WINDOW_SECONDS, RECORD
+from postprior.replica.view import ModelView
+from postprior.schema.state import MAX_WINDOW_SECONDS, RECORD
 from postprior.store.protocol import Change, Key, Space, Stale
 from postprior_model.histogram import Histogram
 
@@ -51,7 +51,7 @@ class Traffic:
         self._pending: deque[tuple[str, float]] = deque(maxlen=_MAX_PENDING)
         self._flushing = threading.Lock()
 
-    def add(self, view: View, evidence: float) -> None:
+    def add(self, view: ModelView, evidence: float) -> None:
         """Note a scored message. Touches memory only."""
         self._pending.append((view.settings.evidence_tag, evidence))
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 from postprior.errors import Incompatible, StoreDamaged, StoreEmptied, Unavailable
 from postprior.filter.filter import Filter
-from postprior.heap import release_free_memory
 from postprior.replica.folding import TRIM_GRACE_SECONDS, fold_if_due, trim
 from postprior.replica.lease import lease
-from postprior.store.protocol import Link
+from postprior.runtime.heap import release_free_memory
+from postprior.store.protocol import LogPosition
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Upkeep:
         self._threads: list[threading.Thread] = []
         self._refit_due_monotonic: float | None = None
         self._warned_monotonic = -math.inf
-        self._released_at: tuple[Link, int, int] | None = None
+        self._released_at: tuple[LogPosition, int, int] | None = None
         self.fault: Exception | None = None
         """Why the replica cannot follow the store, while it cannot."""
         self.risks: dict[str, str] = {}
@@ -130,7 +130,7 @@ class Upkeep:
     def _release_memory(self) -> None:
         # After writes and folds; and every so often, for what scoring in batches has left.
         period = int(time.monotonic() // _RELEASE_SECONDS)
-        state = self._replica.view.progress.link, self._replica.backlog.weight, period
+        state = self._replica.view.progress.position, self._replica.backlog.weight, period
         if state != self._released_at and self._quiet():
             self._released_at = state
             gc.collect()
@@ -143,7 +143,7 @@ class Upkeep:
         return _WATCH_SECONDS
 
     def _refit(self) -> None:
-        if not self._filter.tuner.refit_is_due():
+        if not self._filter.calibrator.refit_is_due():
             self._refit_due_monotonic = None
             return
         now = time.monotonic()
@@ -152,7 +152,7 @@ class Upkeep:
         if self._quiet() or now - self._refit_due_monotonic >= _BUSY_REFIT_SECONDS:
             with lease(self._replica.store, "refit") as granted:
                 if granted:
-                    self._filter.tuner.calibrate()
+                    self._filter.calibrator.calibrate()
                     self._refit_due_monotonic = None
 
     def check_risks(self) -> None:

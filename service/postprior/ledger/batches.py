@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from postprior.ledger.claims import ClaimLabel, Kind, microseconds, time_mark
-from postprior.state import Row
-from postprior.store.protocol import Index, Key, Mark, Space
+from postprior.ledger.claims import ClaimLabel, Kind, microseconds, time_prefix
+from postprior.schema.state import JsonRow
+from postprior.store.protocol import Index, IndexEntry, Key, Space
 from postprior_model.message import Message
 
 MAX_BATCH_MESSAGES = 1000
@@ -55,7 +55,7 @@ class Batch:
         return digest.hexdigest()[:32]
 
 
-class BatchRecord(Row):
+class BatchRecord(JsonRow):
     """Times are Unix seconds. The first four counts add up to the batch's size."""
 
     id: str
@@ -86,8 +86,8 @@ class BatchRecord(Row):
         return cls.model_validate(json.loads(fields) | {"version": version or None})
 
     @property
-    def mark(self) -> Mark:
-        return Index.HISTORY, time_mark(microseconds(self.received_at)) + self.id.encode()
+    def index_entry(self) -> IndexEntry:
+        return Index.HISTORY, time_prefix(microseconds(self.received_at)) + self.id.encode()
 
 
 def batch_key(batch_id: str) -> Key:
@@ -99,5 +99,5 @@ def members_key(batch_id: str) -> Key:
     return Space.MEMBERS, batch_id.encode()
 
 
-def batch_id_of(mark: bytes) -> str:
-    return mark[8:].decode()
+def batch_id_of(entry: bytes) -> str:
+    return entry[8:].decode()

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgpack
 
-from postprior.store.protocol import Index, Mark
+from postprior.store.protocol import Index, IndexEntry
 from postprior_model.message import Label
 
 Kind = Literal["automatic", "sample", "correction"]
@@ -50,17 +50,17 @@ def microseconds(seconds: float) -> int:
     return max(0, round(seconds * 1e6))
 
 
-def time_mark(at: int) -> bytes:
-    """Sorts below every mark made at `at` or later."""
+def time_prefix(at: int) -> bytes:
+    """Sorts below every index entry made at `at` or later."""
     return at.to_bytes(8)
 
 
-def seconds_of(mark: bytes) -> float:
-    return int.from_bytes(mark[:8]) / 1e6
+def seconds_of(entry: bytes) -> float:
+    return int.from_bytes(entry[:8]) / 1e6
 
 
-def identity_of(mark: bytes) -> bytes:
-    return mark[_AGE.size :]
+def identity_of(entry: bytes) -> bytes:
+    return entry[_AGE.size :]
 
 
 def _strength(claim: Claim) -> tuple[int, int]:
@@ -107,7 +107,7 @@ def with_claim(claims: Claims, claim: Claim) -> Claims:
     return claims[:dropped] + claims[dropped + 1 :]
 
 
-def _mark(identity: bytes, claim: Claim) -> bytes:
+def _index_value(identity: bytes, claim: Claim) -> bytes:
     return _AGE.pack(claim.at, claim.row) + identity
 
 
@@ -120,7 +120,7 @@ def _origin(claims: Claims) -> Claim:
     return origin
 
 
-def claim_marks(identity: bytes, claims: Claims) -> list[Mark]:
+def claim_index_entries(identity: bytes, claims: Claims) -> list[IndexEntry]:
     """Where the message stands among its label's lessons and samples, oldest first.
 
     A repeated import renews neither age. A correction renews the lesson, but not the sample.
@@ -128,12 +128,12 @@ def claim_marks(identity: bytes, claims: Claims) -> list[Mark]:
     if not claims:
         return []
     origin = claims[0] if len(claims) == 1 else _origin(claims)
-    label, mark = origin.label, _mark(identity, origin)
-    marks = [(_LESSON_INDEX[label], mark)]
+    label, entry = origin.label, _index_value(identity, origin)
+    entries = [(_LESSON_INDEX[label], entry)]
     if label == "forget":
-        return marks
+        return entries
     if len(claims) == 1:
-        return [*marks, (SAMPLE_INDEX[label], mark)] if origin.kind == "sample" else marks
+        return [*entries, (SAMPLE_INDEX[label], entry)] if origin.kind == "sample" else entries
     if offers := _offers(claims):
-        marks.append((SAMPLE_INDEX[label], _mark(identity, min(offers, key=_strength))))
-    return marks
+        entries.append((SAMPLE_INDEX[label], _index_value(identity, min(offers, key=_strength))))
+    return entries

@@ -1,5 +1,5 @@
 """A write in the making. Every change of the ledger goes through one, and keeps the law here:
-the count delta and the marks are derived from the rows, never stated beside them."""
+the count delta and the index entries are derived from the rows, never stated beside them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -9,15 +9,14 @@ from postprior.errors import StoreDamaged
 from postprior.ledger.batches import BatchRecord
 from postprior.ledger.claims import (
     Claims,
-    claim_marks,
+    claim_index_entries,
     is_sample,
     lesson,
     pack_claims,
     unpack_claims,
 )
-from postprior.ledger.update import FOLLOWED, Update
-from postprior.pacing import paced, pause
-from postprior.store.protocol import Change, Key, Link, Mark, Space, Stale, Store
+from postprior.schema.update import FOLLOWED, Update
+from postprior.store.protocol import Change, IndexEntry, Key, LogPosition, Space, Stale, Store
 from postprior_model.counts import Delta, pack_tokens, unpack_tokens
 from postprior_model.message import Label
 from postprior_model.tokens import Tokens
@@ -25,11 +24,11 @@ from postprior_model.tokens import Tokens
 _CLAIMS, _TOKENS = Space.CLAIMS, Space.TOKENS  # Reading a member of an enum is slow.
 
 
-def marks_of(key: Key, row: bytes | None) -> list[Mark]:
-    """The marks that a row stands behind."""
+def index_entries_of(key: Key, row: bytes | None) -> list[IndexEntry]:
+    """The index entries derived from this row."""
     if key[0] is _CLAIMS:
-        return claim_marks(key[1], unpack_claims(row))
-    return [BatchRecord.unpack(row).mark] if key[0] is Space.BATCHES and row else []
+        return claim_index_entries(key[1], unpack_claims(row))
+    return [BatchRecord.unpack(row).index_entry] if key[0] is Space.BATCHES and row else []
 
 
 class _Move(NamedTuple):
@@ -114,7 +113,7 @@ class Draft:
 
     def lessons(self) -> Iterator[tuple[Tokens, Label, int]]:
         """What is learned (+1) and unlearned (-1). Set no claims after asking. Raises `Stale`."""
-        for identity, (old, _, was, now, _) in paced(self._moves.items()):
+        for identity, (old, _, was, now, _) in self._moves.items():
             if was == now:
                 continue
             if old:
@@ -126,33 +125,32 @@ class Draft:
             if now:
                 yield tokens, now, 1
 
-    def seal(self, after: Link) -> tuple[Change, Update]:
+    def seal(self, after: LogPosition) -> tuple[Change, Update]:
         """The commit, and what its log entry will say. Raises `Stale`."""
         rows = dict(self._written)
         before = {key: self._read[key] for key in rows}
-        old_marks = {mark for key, row in before.items() for mark in marks_of(key, row)}
-        new_marks = {mark for key, row in rows.items() for mark in marks_of(key, row)}
+        old_entries = {entry for key, row in before.items() for entry in index_entries_of(key, row)}
+        new_entries = {entry for key, row in rows.items() for entry in index_entries_of(key, row)}
 
-        for identity, (old, new, _, _, _) in paced(self._moves.items()):
+        for identity, (old, new, _, _, _) in self._moves.items():
             claims_key, tokens_key = (_CLAIMS, identity), (_TOKENS, identity)
             before[claims_key], rows[claims_key] = self._read[claims_key], pack_claims(new)
-            new_marks.update(claim_marks(identity, new))
+            new_entries.update(claim_index_entries(identity, new))
             if not old:
                 before[tokens_key], rows[tokens_key] = None, pack_tokens(self._new_tokens[identity])
                 continue
-            old_marks.update(claim_marks(identity, old))
+            old_entries.update(claim_index_entries(identity, old))
             if not new:
                 before[tokens_key], rows[tokens_key] = self._stored_tokens[identity], None
 
         state = {key: row for key in FOLLOWED if (row := rows.get(key))}
         update = Update(Delta.of(self.lessons()), self.changes, state, before, self.fed_at)
-        pause()
         change = Change(
             after=after,
             expect=self._read,
             rows=rows,
-            add=new_marks - old_marks,
-            remove=old_marks - new_marks,
+            add=new_entries - old_entries,
+            remove=old_entries - new_entries,
             payload=update.pack(),
             stamp=self.stamp,
             durable=True,

@@ -16,13 +16,12 @@ from postprior.ledger.claims import (
     identity_of,
     lesson,
     microseconds,
-    time_mark,
+    time_prefix,
     winner,
     with_claim,
 )
 from postprior.ledger.draft import Draft
 from postprior.ledger.history import HISTORY_DAYS, HORIZON, horizon, unknown_batch
-from postprior.pacing import paced
 from postprior.store.protocol import Index, Key, Space, Store
 from postprior_model.message import Label, Message
 from postprior_model.tokens import Tokens
@@ -75,7 +74,7 @@ def learn(
     ledger = draft.claims(batch.identities)
     tokens: dict[bytes, Tokens] = {}
     # In a loop of its own, the tokenizer stays in the CPU's cache.
-    for place, identity in enumerate(paced(batch.identities)):
+    for place, identity in enumerate(batch.identities):
         if not ledger[identity] and identity not in tokens:
             if isinstance(message := batch.messages[place].message, bytes):
                 raise NotFound(
@@ -85,7 +84,7 @@ def learn(
             tokens[identity] = tokenize(message)
 
     effects = []
-    for place, identity in enumerate(paced(batch.identities)):
+    for place, identity in enumerate(batch.identities):
         old, label = ledger[identity], batch.messages[place].label
         # A live claim is the latest, even if another replica's clock runs ahead of this one's.
         when = max(at, *(claim.at for claim in old)) if old and batch.at is None else at
@@ -170,11 +169,11 @@ def expire(draft: Draft, store: Store, label: ClaimLabel, max_messages: int, now
     # Read first and written last: two replicas cannot both act on one excess.
     (expired,) = draft.read([_EXPIRED])
     index = Index(label)
-    settled = store.count(index, below=time_mark(microseconds(now - GRACE_DAYS * 86_400)))
+    settled = store.count(index, below=time_prefix(microseconds(now - GRACE_DAYS * 86_400)))
     excess = max(settled - max_messages, store.count(index) - 2 * max_messages)
     if excess <= 0:
         return 0
-    oldest = draft.claims(map(identity_of, store.marks(index, min(excess, _EXPIRY_PAGE))))
+    oldest = draft.claims(map(identity_of, store.index_entries(index, min(excess, _EXPIRY_PAGE))))
     leaving = [i for i, claims in oldest.items() if claims and winner(claims).label == label]
     for identity in leaving:
         draft.set_claims(identity, ())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from postprior.errors import NotFound
 from postprior.ledger.batches import BatchRecord, batch_id_of, batch_key, members_key
-from postprior.ledger.claims import microseconds, seconds_of, time_mark
+from postprior.ledger.claims import microseconds, seconds_of, time_prefix
 from postprior.ledger.draft import Draft
 from postprior.store.protocol import Index, Key, Space, Store
 
@@ -22,11 +22,11 @@ def unknown_batch() -> NotFound:
 
 
 def newest_first(store: Store, below: bytes | None = None) -> Iterator[BatchRecord]:
-    """Every batch in history, or every one before the mark `below`."""
-    while marks := store.marks(Index.HISTORY, _PAGE, below=below, newest=True):
-        rows = store.read([batch_key(batch_id_of(mark)) for mark in marks])[1]
+    """Every batch in history, or every one before the index entry `below`."""
+    while entries := store.index_entries(Index.HISTORY, _PAGE, below=below, newest=True):
+        rows = store.read([batch_key(batch_id_of(entry)) for entry in entries])[1]
         yield from (BatchRecord.unpack(row) for row in rows if row)
-        below = marks[-1]
+        below = entries[-1]
 
 
 def horizon(draft: Draft, now: float) -> float:
@@ -37,13 +37,13 @@ def horizon(draft: Draft, now: float) -> float:
 
 def prune(draft: Draft, store: Store, now: float) -> int:
     """Drop a page of the batches past history's bounds. Their claims stay, for good."""
-    oldest = time_mark(microseconds(horizon(draft, now)))
+    oldest = time_prefix(microseconds(horizon(draft, now)))
     excess = max(store.count(Index.HISTORY, below=oldest), store.count(Index.HISTORY) - MAX_HISTORY)
-    marks = store.marks(Index.HISTORY, min(excess, _PAGE)) if excess > 0 else []
-    keys = [key(batch_id_of(mark)) for mark in marks for key in (batch_key, members_key)]
+    entries = store.index_entries(Index.HISTORY, min(excess, _PAGE)) if excess > 0 else []
+    keys = [key(batch_id_of(entry)) for entry in entries for key in (batch_key, members_key)]
     draft.read(keys)
     for key in keys:
         draft.write(key, None)
-    if marks:
-        draft.write(HORIZON, repr(seconds_of(marks[-1])).encode())
-    return len(marks)
+    if entries:
+        draft.write(HORIZON, repr(seconds_of(entries[-1])).encode())
+    return len(entries)

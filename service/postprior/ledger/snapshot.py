@@ -2,33 +2,33 @@
 
 from collections.abc import Iterator, Sequence
 
-from postprior.ledger.update import Update
-from postprior.store.protocol import Gap, Key, Link, Space, Store
+from postprior.schema.update import Update
+from postprior.store.protocol import Gap, Key, LogPosition, Space, Store
 
 _PAGE = 250
 
 
 class Snapshot:
-    """Reads today's rows and takes back, from the log, whatever was written after `link`.
+    """Reads today's rows and takes back, from the log, whatever was written after `position`.
 
     Every method raises `Gap` if the log no longer reaches back that far.
     """
 
-    def __init__(self, store: Store, link: Link) -> None:
+    def __init__(self, store: Store, position: LogPosition) -> None:
         self._store = store
-        self._seen = link
+        self._seen = position
         self._before: dict[Key, bytes | None] = {}
 
-    def _follow(self) -> set[Link]:
-        """Read the log to its head, and give the links that were passed."""
+    def _follow(self) -> set[LogPosition]:
+        """Read the log to its head, and give the positions that were passed."""
         passed = set()
         head, entries = self._store.follow(self._seen)
         while entries:
             for entry in entries:
-                passed.add(entry.link)
+                passed.add(entry.position)
                 for key, row in Update.unpack(entry.payload).before.items():
                     self._before.setdefault(key, row)
-            self._seen = entries[-1].link
+            self._seen = entries[-1].position
             entries = self._store.follow(self._seen)[1] if self._seen < head else []
         return passed
 

@@ -10,7 +10,7 @@ _ENTRY_OVERHEAD_BYTES = 2048
 
 
 class _Applied(NamedTuple):
-    position: int
+    number: int
     weight: int
     monotonic: float
 
@@ -25,12 +25,12 @@ class Backlog:
 
     def extend(self, entries: Iterable[tuple[int, int]]) -> None:
         now = time.monotonic()
-        for position, size in entries:
-            self._entries.append(_Applied(position, size + _ENTRY_OVERHEAD_BYTES, now))
+        for number, size in entries:
+            self._entries.append(_Applied(number, size + _ENTRY_OVERHEAD_BYTES, now))
             self.weight += size + _ENTRY_OVERHEAD_BYTES
 
-    def weight_after(self, position: int) -> int:
-        return sum(entry.weight for entry in self._entries if entry.position > position)
+    def weight_after(self, number: int) -> int:
+        return sum(entry.weight for entry in self._entries if entry.number > number)
 
     def quiet_seconds(self) -> float:
         """Time since the last entry."""
@@ -42,7 +42,7 @@ class Backlog:
     def release(self, through: int, age_seconds: float) -> int:
         """Forget the entries up to a position that are old enough. Gives the last one, or 0."""
         entries, cutoff, last = self._entries, time.monotonic() - age_seconds, 0
-        while entries and entries[0].position <= through and entries[0].monotonic <= cutoff:
+        while entries and entries[0].number <= through and entries[0].monotonic <= cutoff:
             last, weight, _ = entries.popleft()
             self.weight -= weight
         return last

@@ -6,7 +6,7 @@ from postprior.replica import tables
 from postprior.replica.lease import lease
 from postprior.replica.replica import Replica
 from postprior.replica.view import Progress
-from postprior.state import RECORD
+from postprior.schema.state import RECORD
 from postprior.store.protocol import Change, Stale
 
 TRIM_GRACE_SECONDS = 2.0
@@ -23,24 +23,24 @@ def fold(replica: Replica) -> None:
     for group in tables.shard_groups():
         keys = [tables.fold_key(shard) for shard in group]
         stored = store.read(keys)[1]
-        with replica.frozen:
+        with replica.update_lock:
             view = replica.view
             behind = [
                 shard
                 for shard, row in zip(group, stored, strict=True)
-                if Progress.unpack(row).link < view.progress.link
+                if Progress.unpack(row).position < view.progress.position
             ]
             rows = tables.shard_rows(view.counts, behind, view.progress)
         expect = {**dict(zip(keys, stored, strict=True)), RECORD: view.state.rows[RECORD]}
         if rows:
             with suppress(Stale):
-                store.commit(Change(view.progress.link, expect, rows))
+                store.commit(Change(view.progress.position, expect, rows))
 
 
 def trim(replica: Replica, grace_seconds: float = TRIM_GRACE_SECONDS) -> None:
     """Drop the entries that every shard holds."""
     folds = tables.read_folds(replica.store)
-    with replica.frozen:
+    with replica.update_lock:
         through = replica.backlog.release(folds.through, grace_seconds)
     if through:
         # A failover or a repair may set a shard back meanwhile, and it would need these entries.
@@ -58,7 +58,7 @@ def fold_if_due(replica: Replica, *, quiet: bool) -> bool:
     if replica.backlog.weight < due:
         return False
     folded = tables.read_folds(replica.store).through
-    with replica.frozen:
+    with replica.update_lock:
         unfolded = replica.backlog.weight_after(folded)
     try:
         if unfolded >= due:

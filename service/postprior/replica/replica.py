@@ -19,15 +19,14 @@ from postprior.errors import (
     StoreUnavailable,
     Unavailable,
 )
-from postprior.heap import release_free_memory
 from postprior.ledger.draft import Draft
-from postprior.ledger.update import Update
-from postprior.pacing import pause
 from postprior.replica import tables
 from postprior.replica.backlog import Backlog
-from postprior.replica.view import View
-from postprior.state import RECORD, SCORING, ModelRecord, Scoring
-from postprior.store.protocol import ORIGIN, Change, Gap, Link, Stale, Store
+from postprior.replica.view import ModelView
+from postprior.runtime.heap import release_free_memory
+from postprior.schema.state import RECORD, SCORING, ModelRecord, Scoring
+from postprior.schema.update import Update
+from postprior.store.protocol import ORIGIN, Change, Gap, LogPosition, Stale, Store
 from postprior_model.counts import Delta
 from postprior_model.signals import check_room
 
@@ -39,7 +38,7 @@ _BACKOFF_SECONDS = 0.002
 _COMMIT_SECONDS = 0.05
 
 
-def _may_follow(view: View, record: ModelRecord | None) -> bool:
+def _may_follow(view: ModelView, record: ModelRecord | None) -> bool:
     """Whether the store's model may take this view's place, or would wipe it unasked."""
     if record is None:
         return False
@@ -49,25 +48,25 @@ def _may_follow(view: View, record: ModelRecord | None) -> bool:
 class Replica:
     """One thread at a time moves `view` forward. Scoring waits for none of that.
 
-    A view's counts share their memory with the next view's. So read them under `reading`, which
-    is only ever held for a moment, or under `frozen`, which keeps the next view from coming.
+    A view's counts share their memory with the next view's. So read them under `read_lock`, which
+    is only ever held for a moment, or under `update_lock`, which keeps the next view from coming.
     """
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.reading = threading.Lock()
-        self.frozen = threading.RLock()
+        self.read_lock = threading.Lock()
+        self.update_lock = threading.RLock()
         self.backlog = Backlog()
         self.head = ORIGIN
         """The store's head when last seen."""
         self.synced_monotonic = time.monotonic()
         self.reloads = 0
-        self._view: View | None = None
+        self._view: ModelView | None = None
         self._committed_monotonic = -math.inf
         """When the last own commit began."""
 
     @property
-    def view(self) -> View:
+    def view(self) -> ModelView:
         if self._view is None:
             raise Unavailable("the model is still loading")
         return self._view
@@ -80,14 +79,14 @@ class Replica:
             self.store.commit(Change(ORIGIN, {RECORD: None}, rows, payload=first.pack()))
 
     def load(self) -> None:
-        with self.frozen:
+        with self.update_lock:
             self._adopt(tables.load(self.store))
 
     def _adopt(self, loaded: tables.Loaded) -> None:
         self._publish(loaded.view)
         self.synced_monotonic = time.monotonic()
         self.backlog = Backlog(loaded.unfolded)
-        self.head = loaded.view.progress.link
+        self.head = loaded.view.progress.position
         release_free_memory()
 
     def _reload(self) -> None:
@@ -117,49 +116,47 @@ class Replica:
         self.reloads += 1
 
         versions = {"version": self.view.progress.version, "was": old.progress.version}
-        log_start = self.head.position - len(loaded.unfolded)
-        if record == ours and log_start <= old.progress.link.position:
+        log_start = self.head.number - len(loaded.unfolded)
+        if record == ours and log_start <= old.progress.position.number:
             log.error("the store has lost writes that it once held; reloaded", extra=versions)
         else:
             log.warning("reloaded the model", extra=versions)
 
-    def _publish(self, view: View) -> None:
+    def _publish(self, view: ModelView) -> None:
         view.model.prepare()
-        with self.reading:
+        with self.read_lock:
             self._view = view
 
-    def _apply(self, updates: Sequence[tuple[Link, Update, int]]) -> None:
+    def _apply(self, updates: Sequence[tuple[LogPosition, Update, int]]) -> None:
         view = self.view
         progress, state = view.progress, view.state
-        for link, update, _ in updates:
-            progress, state = progress.after(link, update), state.after(update)
+        for position, update, _ in updates:
+            progress, state = progress.after(position, update), state.after(update)
         deltas = [update.delta for _, update, _ in updates if update.delta]
         counts = view.counts
         if deltas:
             counts = counts.plus(deltas[0] if len(deltas) == 1 else Delta.sum(deltas))
-        pause()
-        self._publish(View(progress, state, counts))
+        self._publish(ModelView(progress, state, counts))
         counts.settle()
-        pause()
-        self.backlog.extend((link.position, size) for link, _, size in updates)
+        self.backlog.extend((position.number, size) for position, _, size in updates)
 
     def follow(self) -> None:
         """`catch_up`, but give an own commit a moment first: it need not be read back."""
         time.sleep(max(0.0, self._committed_monotonic + _COMMIT_SECONDS - time.monotonic()))
         self.catch_up()
 
-    def catch_up(self, until: Link | None = None) -> None:
+    def catch_up(self, until: LogPosition | None = None) -> None:
         """Apply the log up to its present head, or no further than `until`."""
-        with self.frozen:
+        with self.update_lock:
             goal, asked = until, time.monotonic()
-            while goal is None or self.view.progress.link.position < goal.position:
+            while goal is None or self.view.progress.position.number < goal.number:
                 try:
-                    self.head, entries = self.store.follow(self.view.progress.link)
+                    self.head, entries = self.store.follow(self.view.progress.position)
                     goal = min(goal or self.head, self.head)
                     updates = [
-                        (link, Update.unpack(payload), len(payload))
-                        for link, payload in entries
-                        if link.position <= goal.position
+                        (position, Update.unpack(payload), len(payload))
+                        for position, payload in entries
+                        if position.number <= goal.number
                     ]
                     if any(RECORD in update.state for _, update, _ in updates):
                         raise Gap
@@ -173,7 +170,7 @@ class Replica:
                 self.synced_monotonic = asked
 
     def write(
-        self, plan: Callable[[Draft, View], Result], *, confirm: bool = False
+        self, plan: Callable[[Draft, ModelView], Result], *, confirm: bool = False
     ) -> tuple[Result, int]:
         """Commit what `plan` drafts, planning again whenever another writer got there first.
 
@@ -189,13 +186,13 @@ class Replica:
                 if not draft and not confirm:
                     self.catch_up()
                     return result, self.view.progress.version
-                change, update = draft.seal(view.progress.link)
+                change, update = draft.seal(view.progress.position)
                 if not draft:
                     self.catch_up(self.store.commit(replace(change, payload=None)))
                     return result, self.view.progress.version
                 self._check_room(update)
                 self._committed_monotonic = time.monotonic()
-                link = self.store.commit(change)
+                position = self.store.commit(change)
             except Stale:
                 time.sleep(random.uniform(0, _BACKOFF_SECONDS * attempt))
                 self._catch_up_after_stale(view)
@@ -203,28 +200,33 @@ class Replica:
             except NotFound:
                 self.catch_up()  # In a store that has lost the model, nothing is found.
                 raise
-            self._take_own(view, link, update, len(change.payload or b""))
-            return result, link.position if update.moves_version else self.view.progress.version
+            self._take_own(view, position, update, len(change.payload or b""))
+            return result, position.number if update.moves_version else self.view.progress.version
         raise Busy("other writers keep changing the same messages; try again")
 
-    def _catch_up_after_stale(self, planned_on: View) -> None:
-        with self.frozen:
+    def _catch_up_after_stale(self, planned_on: ModelView) -> None:
+        with self.update_lock:
             self.catch_up()
             # If the log does not explain it, the record may have been evicted or overwritten.
             record = planned_on.state.rows[RECORD]
             if self.view is planned_on and self.store.read([RECORD])[1] != [record]:
                 self._reload()
 
-    def _take_own(self, planned_on: View, link: Link, update: Update, size: int) -> None:
+    def _take_own(
+        self, planned_on: ModelView, position: LogPosition, update: Update, size: int
+    ) -> None:
         """Put an entry that this replica has just committed in force."""
-        with self.frozen:
-            if self.view is planned_on and link.position == planned_on.progress.link.position + 1:
+        with self.update_lock:
+            if (
+                self.view is planned_on
+                and position.number == planned_on.progress.position.number + 1
+            ):
                 # Nothing came between, so the entry need not be read back.
                 with suppress(ValueError):
-                    self._apply([(link, update, size)])
-            self.catch_up(link)
-            reached = self.view.progress.link
-        if reached != link and reached.position <= link.position:
+                    self._apply([(position, update, size)])
+            self.catch_up(position)
+            reached = self.view.progress.position
+        if reached != position and reached.number <= position.number:
             raise StoreUnavailable("a failover took the write back; send it again")
 
     def _check_room(self, update: Update) -> None:

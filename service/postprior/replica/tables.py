@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from postprior.errors import Busy, StoreDamaged, StoreEmptied
-from postprior.ledger.update import FOLLOWED, Update
-from postprior.pacing import paced
-from postprior.replica.view import Progress, State, View
-from postprior.state import RECORD
+from postprior.replica.view import ModelView, Progress, State
+from postprior.schema.state import RECORD
+from postprior.schema.update import FOLLOWED, Update
 from postprior.store.protocol import ORIGIN, Gap, Key, Space, Store
 from postprior_model.counts import SHARDS, Counts, Delta
 
@@ -17,7 +16,7 @@ _REPAIR = "run `postprior verify --repair`"
 
 
 class Loaded(NamedTuple):
-    view: View
+    view: ModelView
     unfolded: list[tuple[int, int]]
     """The position and size of each entry that some shard lacks."""
 
@@ -30,7 +29,7 @@ class Folds(NamedTuple):
     @property
     def through(self) -> int:
         """The last position that every shard holds."""
-        return min(Progress.unpack(row).link.position for row in set(self.rows.values()))
+        return min(Progress.unpack(row).position.number for row in set(self.rows.values()))
 
 
 def shard_groups() -> Iterator[range]:
@@ -49,7 +48,7 @@ def fold_key(shard: int) -> Key:
 
 def shard_rows(counts: Counts, shards: Iterable[int], progress: Progress) -> dict[Key, bytes]:
     rows = {}
-    for shard in paced(shards):
+    for shard in shards:
         rows[shard_key(shard)] = counts.shard(shard).pack()
         rows[fold_key(shard)] = progress.pack()
     return rows
@@ -78,11 +77,11 @@ def load(store: Store) -> Loaded:
 
 
 def _load(store: Store) -> Loaded:
-    state_link, rows = store.read(FOLLOWED)
+    state_position, rows = store.read(FOLLOWED)
     if rows[0] is None:
         raise StoreEmptied("the store holds no model")
     state = State.of(dict(zip(FOLLOWED, rows, strict=True)))
-    if state_link == ORIGIN:
+    if state_position == ORIGIN:
         raise Gap  # A model starts with an entry, so its log has been lost.
 
     folds, deltas = [], []
@@ -93,31 +92,31 @@ def _load(store: Store) -> Loaded:
             if fold or shard:
                 deltas.append(Delta.unpack(shard or b""))
 
-    progress = min(folds, key=lambda fold: fold.link)
+    progress = min(folds, key=lambda fold: fold.position)
     # Each piece was read at its own moment. They fit only if one log runs through all of them.
-    ahead = {state_link, *(fold.link for fold in folds)} - {progress.link}
+    ahead = {state_position, *(fold.position for fold in folds)} - {progress.position}
     unfolded = []
-    head, entries = store.follow(progress.link)
+    head, entries = store.follow(progress.position)
     while entries:
         page = []
-        for link, payload in entries:
+        for position, payload in entries:
             update = Update.unpack(payload)
-            if link.position > state_link.position:
+            if position.number > state_position.number:
                 if RECORD in update.state:
                     raise Gap
                 state = state.after(update)
             page.append(
-                update.delta.within(_lacking(folds, link.position)) if ahead else update.delta
+                update.delta.within(_lacking(folds, position.number)) if ahead else update.delta
             )
-            progress = progress.after(link, update)
-            ahead.discard(link)
-            unfolded.append((link.position, len(payload)))
+            progress = progress.after(position, update)
+            ahead.discard(position)
+            unfolded.append((position.number, len(payload)))
         deltas.append(Delta.sum(page))
-        entries = store.follow(progress.link)[1] if progress.link < head else []
+        entries = store.follow(progress.position)[1] if progress.position < head else []
     if ahead:
         raise Gap
-    return Loaded(View(progress, state, Counts.of(deltas)), unfolded)
+    return Loaded(ModelView(progress, state, Counts.of(deltas)), unfolded)
 
 
-def _lacking(folds: list[Progress], position: int) -> list[int]:
-    return [shard for shard, fold in enumerate(folds) if fold.link.position < position]
+def _lacking(folds: list[Progress], number: int) -> list[int]:
+    return [shard for shard, fold in enumerate(folds) if fold.position.number < number]

@@ -7,9 +7,17 @@ from typing import NamedTuple, Self
 
 import msgpack
 
-from postprior.ledger.update import Update
-from postprior.state import PRIOR, RECORD, SCORING, ModelRecord, ModelSettings, Priors, Scoring
-from postprior.store.protocol import ORIGIN, Key, Link
+from postprior.schema.state import (
+    PRIOR,
+    RECORD,
+    SCORING,
+    ModelRecord,
+    ModelSettings,
+    Priors,
+    Scoring,
+)
+from postprior.schema.update import Update
+from postprior.store.protocol import ORIGIN, Key, LogPosition
 from postprior_model.counts import Counts
 from postprior_model.model import Model
 from postprior_model.tokens import Tokenizer
@@ -20,16 +28,16 @@ _tokenizer = cache(Tokenizer)
 class Progress(NamedTuple):
     """A place in the log, and the running totals there. Each shard is stored with one."""
 
-    link: Link = ORIGIN
+    position: LogPosition = ORIGIN
     version: int = 0
     """The position of the last entry that could move a score."""
     changes: int = 0
     fed_at: float | None = None
 
-    def after(self, link: Link, update: Update) -> "Progress":
+    def after(self, position: LogPosition, update: Update) -> "Progress":
         return Progress(
-            link,
-            link.position if update.moves_version else self.version,
+            position,
+            position.number if update.moves_version else self.version,
             self.changes + update.changes,
             update.fed_at or self.fed_at,
         )
@@ -41,8 +49,8 @@ class Progress(NamedTuple):
     def unpack(cls, data: bytes | None) -> Self:
         if data is None:
             return cls()
-        link, *totals = msgpack.unpackb(data)
-        return cls(Link(*link), *totals)
+        position, *totals = msgpack.unpackb(data)
+        return cls(LogPosition(*position), *totals)
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,7 @@ class State:
 
 
 @dataclass(frozen=True)
-class View:
+class ModelView:
     progress: Progress
     state: State
     counts: Counts
@@ -84,6 +92,6 @@ class View:
             state.priors.current.spam,
         )
 
-    def with_settings(self, settings: ModelSettings) -> "View":
+    def with_settings(self, settings: ModelSettings) -> "ModelView":
         """The same counts, read under other settings and their default calibration."""
         return replace(self, state=replace(self.state, scoring=Scoring.unfitted(settings)))

@@ -1,4 +1,4 @@
-"""What a store promises: rows, ordered marks and a log of bytes, changed atomically.
+"""What a store promises: rows, ordered indexes and a log of bytes, changed atomically.
 
 What the bytes mean is decided above this protocol, once for every kind of store.
 """
@@ -24,7 +24,7 @@ class Space(StrEnum):
 
 
 class Index(StrEnum):
-    """A set of marks in byte order."""
+    """A set of entries in byte order."""
 
     HISTORY = "history"
     SPAM = "spam"
@@ -35,31 +35,31 @@ class Index(StrEnum):
 
 
 Key = tuple[Space, bytes]
-Mark = tuple[Index, bytes]
+IndexEntry = tuple[Index, bytes]
 
 
-class Link(NamedTuple):
+class LogPosition(NamedTuple):
     """A place in the log. The id is random, so it vouches for the whole history before it."""
 
-    position: int
+    number: int
     id: bytes
 
     @classmethod
-    def at(cls, position: int) -> Self:
-        return cls(position, new_link_id())
+    def at(cls, number: int) -> Self:
+        return cls(number, new_entry_id())
 
 
-ORIGIN = Link(0, b"")
+ORIGIN = LogPosition(0, b"")
 LOG_PAGE_BYTES = 4 << 20
 LOG_PAGE_ENTRIES = 500
 
 
-def new_link_id() -> bytes:
+def new_entry_id() -> bytes:
     return secrets.token_bytes(8)
 
 
 class Entry(NamedTuple):
-    link: Link
+    position: LogPosition
     payload: bytes
 
 
@@ -67,12 +67,12 @@ class Entry(NamedTuple):
 class Change:
     """One atomic commit. `None` stands for a row that does not exist."""
 
-    after: Link | None = None
-    """Commit only if the log still holds this link."""
+    after: LogPosition | None = None
+    """Commit only if the log still holds this position."""
     expect: Mapping[Key, bytes | None] = field(default_factory=dict)
     rows: Mapping[Key, bytes | None] = field(default_factory=dict)
-    add: Collection[Mark] = ()
-    remove: Collection[Mark] = ()
+    add: Collection[IndexEntry] = ()
+    remove: Collection[IndexEntry] = ()
     payload: bytes | None = None
     """A new log entry."""
     stamp: Key | None = None
@@ -86,39 +86,39 @@ class Stale(Exception):
 
 
 class Gap(Exception):
-    """The log does not hold the link: it was trimmed, taken back or replaced."""
+    """The log does not hold the position: it was trimmed, taken back or replaced."""
 
 
 class Store(Protocol):
     """Safe to share between threads. Any method may raise `StoreUnavailable`."""
 
-    def commit(self, change: Change) -> Link:
+    def commit(self, change: Change) -> LogPosition:
         """Apply all of `change` or none, and return the log's head. Raises `Stale`."""
 
-    def read(self, keys: Sequence[Key]) -> tuple[Link, list[bytes | None]]:
+    def read(self, keys: Sequence[Key]) -> tuple[LogPosition, list[bytes | None]]:
         """The log's head and these rows, at one instant."""
 
     def keys(self, space: Space) -> Iterator[list[bytes]]:
         """Pages that hold, at least once, every key that exists from the first to the last."""
 
-    def marks(
+    def index_entries(
         self, index: Index, limit: int, *, below: bytes | None = None, newest: bool = False
     ) -> list[bytes]:
-        """The lowest marks, or with `newest` the highest in falling order, under `below`."""
+        """The lowest entries, or with `newest` the highest in falling order, under `below`."""
 
     def count(self, index: Index, *, below: bytes | None = None) -> int:
-        """How many marks there are under `below`."""
+        """How many entries there are under `below`."""
 
-    def follow(self, after: Link) -> tuple[Link, list[Entry]]:
+    def follow(self, after: LogPosition) -> tuple[LogPosition, list[Entry]]:
         """The log's head and the next page of entries. Raises `Gap`."""
 
     def trim(self, through: int, expect: Mapping[Key, bytes | None]) -> None:
-        """Drop the entries up to a position, if the rows are as expected. Its link stays."""
+        """Drop the entries up to a number, if the rows are as expected. That position stays."""
 
     def staging(self) -> "Store":
         """A second store, emptied, whose content `promote` puts in this one's place."""
 
-    def promote(self, replacing: Link, head: Link, expect: tuple[Key, bytes]) -> None:
+    def promote(self, replacing: LogPosition, head: LogPosition, expect: tuple[Key, bytes]) -> None:
         """Replace everything with the staged content and a log that starts at `head`.
 
         Raises `Stale` unless the head is `replacing` and the staged row is as expected.

@@ -12,7 +12,6 @@ import msgpack
 from redis.exceptions import NoPermissionError
 
 from postprior.errors import StoreUnavailable
-from postprior.pacing import paced
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import (
     LOG_PAGE_BYTES,
@@ -22,10 +21,10 @@ from postprior.store.protocol import (
     Gap,
     Index,
     Key,
-    Link,
+    LogPosition,
     Space,
     Stale,
-    new_link_id,
+    new_entry_id,
 )
 from postprior.store.redis_primary import Primary
 from postprior.store.redis_url import RedisUrl
@@ -60,20 +59,20 @@ def _expected(rows: Mapping[Key, bytes | None]) -> list[object]:
 def _writes(change: Change) -> dict[tuple[str, Space | Index], list[bytes]]:
     """The arguments of one command for each key, in the order in which the commands must run."""
     writes: dict[tuple[str, Space | Index], list[bytes]] = defaultdict(list)
-    for (space, field), value in paced(change.rows.items()):
+    for (space, field), value in change.rows.items():
         if value is None:
             writes["HDEL", space].append(field)
         else:
             writes["HSET", space] += field, value
-    for index, mark in change.remove:
-        writes["ZREM", index].append(mark)
-    for index, mark in paced(change.add):
-        writes["ZADD", index] += b"0", mark
+    for index, entry in change.remove:
+        writes["ZREM", index].append(entry)
+    for index, entry in change.add:
+        writes["ZADD", index] += b"0", entry
     return writes
 
 
-def _below(mark: bytes | None) -> bytes:
-    return b"+" if mark is None else b"(" + mark
+def _below(entry: bytes | None) -> bytes:
+    return b"+" if entry is None else b"(" + entry
 
 
 class RedisStore:
@@ -114,14 +113,14 @@ class RedisStore:
             )
         return reply
 
-    def commit(self, change: Change) -> Link:
+    def commit(self, change: Change) -> LogPosition:
         writes, stamp = _writes(change), change.stamp
         args = (
             _TYPES,
             change.after or False,
             _expected(change.expect),
             [(command, _PLACE[name], len(words)) for (command, name), words in writes.items()],
-            change.payload is not None and new_link_id(),
+            change.payload is not None and new_entry_id(),
             stamp is not None and (_PLACE[stamp[0]], stamp[1], change.rows[stamp]),
         )
         # What is written goes unpacked: Lua hashes every byte of a string, and would do so twice.
@@ -129,13 +128,13 @@ class RedisStore:
         head = self._run("commit", args, *bulk, durable=change.durable)
         if head is None:
             raise Stale
-        return Link(*head)
+        return LogPosition(*head)
 
-    def read(self, keys: Sequence[Key]) -> tuple[Link, list[bytes | None]]:
+    def read(self, keys: Sequence[Key]) -> tuple[LogPosition, list[bytes | None]]:
         asked = _by_space(keys)
         head, found = self._run("read", [(_PLACE[space], asked[space]) for space in asked])
         rows = dict(zip(asked, map(iter, found), strict=True))
-        return Link(*head), [next(rows[space]) for space, _ in keys]
+        return LogPosition(*head), [next(rows[space]) for space, _ in keys]
 
     def _call(self, *command: object) -> Any:
         with self._primary.session() as session:
@@ -150,7 +149,7 @@ class RedisStore:
                 ((cursor, pairs),) = session.call(scan)
                 yield pairs[::2]
 
-    def marks(
+    def index_entries(
         self, index: Index, limit: int, *, below: bytes | None = None, newest: bool = False
     ) -> list[bytes]:
         if newest:
@@ -162,13 +161,15 @@ class RedisStore:
     def count(self, index: Index, *, below: bytes | None = None) -> int:
         return int(self._call("ZLEXCOUNT", self._key(index), b"-", _below(below)))
 
-    def follow(self, after: Link) -> tuple[Link, list[Entry]]:
+    def follow(self, after: LogPosition) -> tuple[LogPosition, list[Entry]]:
         reply = self._run("follow", (*after, LOG_PAGE_ENTRIES, LOG_PAGE_BYTES))
         if reply is None:
             raise Gap
         head, entries = reply
-        numbered = enumerate(entries, start=after.position + 1)
-        return Link(*head), [Entry(Link(at, link_id), data) for at, (link_id, data) in numbered]
+        numbered = enumerate(entries, start=after.number + 1)
+        return LogPosition(*head), [
+            Entry(LogPosition(at, entry_id), data) for at, (entry_id, data) in numbered
+        ]
 
     def trim(self, through: int, expect: Mapping[Key, bytes | None]) -> None:
         while self._run("trim", (through, _expected(expect))):
@@ -180,7 +181,7 @@ class RedisStore:
         self._call("UNLINK", *self._staged_keys)
         return staged
 
-    def promote(self, replacing: Link, head: Link, expect: tuple[Key, bytes]) -> None:
+    def promote(self, replacing: LogPosition, head: LogPosition, expect: tuple[Key, bytes]) -> None:
         args = (replacing, head, (_PLACE[expect[0][0]], expect[0][1], expect[1]))
         if self._run("promote", args, durable=True, more_keys=self._staged_keys) is None:
             raise Stale

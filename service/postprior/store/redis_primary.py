@@ -10,7 +10,6 @@ import redis
 from redis.exceptions import MovedError
 
 from postprior.errors import StoreUnavailable
-from postprior.pacing import paced, pause
 from postprior.store.redis_discovery import Discovery
 from postprior.store.redis_url import Address, RedisUrl
 
@@ -25,7 +24,7 @@ def _packed(command: tuple[Any, ...]) -> Iterator[bytes | memoryview]:
         yield hiredis.pack_command(command)
         return
     yield b"*%d\r\n" % len(command)
-    for start in paced(range(0, len(command), _PIECE_WORDS)):
+    for start in range(0, len(command), _PIECE_WORDS):
         piece = hiredis.pack_command(command[start : start + _PIECE_WORDS])
         yield memoryview(piece)[piece.index(b"\n") + 1 :]  # Without its own count of words.
 
@@ -43,7 +42,6 @@ class Session:
         connection.send_packed_command(pieces)  # type: ignore[no-untyped-call]
         replies = [connection.read_response() for _ in commands]
         self._answered.set()
-        pause()
         return replies
 
 

@@ -17,7 +17,7 @@ from postprior.store.protocol import (
     Gap,
     Index,
     Key,
-    Link,
+    LogPosition,
     Space,
     Stale,
 )
@@ -25,7 +25,7 @@ from postprior.store.protocol import (
 _APPLICATION_ID = int.from_bytes(b"PPri")
 _STAGED = "staged_"
 _KEY_PAGE = 500
-_ABOVE_ALL = b"\xff"  # Marks start with a time, whose first byte is zero.
+_ABOVE_ALL = b"\xff"  # Index entries start with a time, whose first byte is zero.
 _TABLES = {
     "cells": "(space TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY (space, key))",
     "marks": "(name TEXT, mark BLOB, PRIMARY KEY (name, mark)) WITHOUT ROWID",
@@ -92,22 +92,22 @@ class SqliteStore:
         except sqlite3.DatabaseError as error:
             raise StoreUnavailable(f"the store's file failed: {error}") from error
 
-    def _head(self) -> Link:
+    def _head(self) -> LogPosition:
         query = f"SELECT position, id FROM {self._prefix}log ORDER BY position DESC LIMIT 1"
-        return Link(*self._db.execute(query).fetchone())
+        return LogPosition(*self._db.execute(query).fetchone())
 
-    def _holds(self, link: Link) -> bool:
+    def _holds(self, position: LogPosition) -> bool:
         query = f"SELECT 1 FROM {self._prefix}log WHERE position = ? AND id = ?"
-        return self._db.execute(query, link).fetchone() is not None
+        return self._db.execute(query, position).fetchone() is not None
 
-    def _append(self, link: Link, payload: bytes | None) -> None:
-        self._db.execute(f"INSERT INTO {self._prefix}log VALUES (?, ?, ?)", (*link, payload))
+    def _append(self, position: LogPosition, payload: bytes | None) -> None:
+        self._db.execute(f"INSERT INTO {self._prefix}log VALUES (?, ?, ?)", (*position, payload))
 
     def _rows(self, keys: Sequence[Key], prefix: str) -> list[bytes | None]:
         query = f"SELECT value FROM {prefix}cells WHERE space = ? AND key = ?"
         return [row and row[0] for row in (self._db.execute(query, k).fetchone() for k in keys)]
 
-    def commit(self, change: Change) -> Link:
+    def commit(self, change: Change) -> LogPosition:
         prefix = self._prefix
         with self._transaction("IMMEDIATE") as db:
             if change.after is not None and not self._holds(change.after):
@@ -116,7 +116,7 @@ class SqliteStore:
                 raise Stale
             head = self._head()
             if change.payload is not None:
-                head = Link.at(head.position + 1)
+                head = LogPosition.at(head.number + 1)
                 self._append(head, change.payload)
             db.executemany(
                 f"DELETE FROM {prefix}cells WHERE space = ? AND key = ?",
@@ -125,7 +125,7 @@ class SqliteStore:
             db.executemany(
                 f"INSERT OR REPLACE INTO {prefix}cells VALUES (?, ?, ?)",
                 (
-                    (*key, value + b"%d" % head.position if key == change.stamp else value)
+                    (*key, value + b"%d" % head.number if key == change.stamp else value)
                     for key, value in change.rows.items()
                     if value is not None
                 ),
@@ -134,7 +134,7 @@ class SqliteStore:
             db.executemany(f"INSERT OR IGNORE INTO {prefix}marks VALUES (?, ?)", change.add)
             return head
 
-    def read(self, keys: Sequence[Key]) -> tuple[Link, list[bytes | None]]:
+    def read(self, keys: Sequence[Key]) -> tuple[LogPosition, list[bytes | None]]:
         with self._transaction():
             return self._head(), self._rows(keys, self._prefix)
 
@@ -149,7 +149,7 @@ class SqliteStore:
             yield page
             last = page[-1]
 
-    def marks(
+    def index_entries(
         self, index: Index, limit: int, *, below: bytes | None = None, newest: bool = False
     ) -> list[bytes]:
         query = (
@@ -157,21 +157,21 @@ class SqliteStore:
             f"ORDER BY mark {'DESC' if newest else 'ASC'} LIMIT ?"
         )
         with self._transaction() as db:
-            return [mark for (mark,) in db.execute(query, (index, below or _ABOVE_ALL, limit))]
+            return [entry for (entry,) in db.execute(query, (index, below or _ABOVE_ALL, limit))]
 
     def count(self, index: Index, *, below: bytes | None = None) -> int:
         query = f"SELECT count(*) FROM {self._prefix}marks WHERE name = ? AND mark < ?"
         with self._transaction() as db:
             return int(db.execute(query, (index, below or _ABOVE_ALL)).fetchone()[0])
 
-    def follow(self, after: Link) -> tuple[Link, list[Entry]]:
+    def follow(self, after: LogPosition) -> tuple[LogPosition, list[Entry]]:
         query = f"SELECT * FROM {self._prefix}log WHERE position > ? ORDER BY position LIMIT ?"
         with self._transaction() as db:
             if not self._holds(after):
                 raise Gap
             entries, size = [], 0
-            for position, link_id, payload in db.execute(query, (after.position, LOG_PAGE_ENTRIES)):
-                entries.append(Entry(Link(position, link_id), payload))
+            for number, entry_id, payload in db.execute(query, (after.number, LOG_PAGE_ENTRIES)):
+                entries.append(Entry(LogPosition(number, entry_id), payload))
                 size += len(payload)
                 if size >= LOG_PAGE_BYTES:
                     break
@@ -181,7 +181,7 @@ class SqliteStore:
         log = f"{self._prefix}log"
         with self._transaction("IMMEDIATE") as db:
             unchanged = self._rows(list(expect), self._prefix) == list(expect.values())
-            if unchanged and through <= self._head().position:
+            if unchanged and through <= self._head().number:
                 db.execute(f"DELETE FROM {log} WHERE position < ?", (through,))
                 db.execute(f"UPDATE {log} SET payload = NULL WHERE position = ?", (through,))
 
@@ -194,7 +194,7 @@ class SqliteStore:
             self._create_tables(_STAGED)
         return staged
 
-    def promote(self, replacing: Link, head: Link, expect: tuple[Key, bytes]) -> None:
+    def promote(self, replacing: LogPosition, head: LogPosition, expect: tuple[Key, bytes]) -> None:
         with self._transaction("IMMEDIATE") as db:
             if self._head() != replacing or self._rows([expect[0]], _STAGED) != [expect[1]]:
                 raise Stale

@@ -1,7 +1,7 @@
 import pytest
 
-from postprior.access import Access, AccessOptions, Unauthenticated
 from postprior.errors import Invalid
+from postprior.service.access import AccessOptions, Authorizer, Unauthenticated
 from tests.support.samples import rows
 
 TOKENS = {"score_token": "s3", "feedback_token": "imap:f3, web:w3", "admin_token": "a3"}
@@ -101,14 +101,14 @@ def test_without_tokens_no_web_page_can_write(api, headers, status):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "mail.example.com"])
 def test_binding_further_needs_tokens_or_an_open_role(host):
     with pytest.raises(Invalid, match="without tokens"):
-        Access(AccessOptions(), host)
-    assert not Access(AccessOptions(open_role="score"), host).is_open("feedback")
+        Authorizer(AccessOptions(), host)
+    assert not Authorizer(AccessOptions(open_role="score"), host).is_open("feedback")
 
 
 def test_a_token_file_as_an_editor_saves_it(tmp_path):
     path = tmp_path / "tokens"
     path.write_bytes(b"\xef\xbb\xbfmx1: one \r\n\r\n# retired:two\r\nthree\r\n")
-    access = Access(AccessOptions(score_token_file=path), "127.0.0.1")
+    access = Authorizer(AccessOptions(score_token_file=path), "127.0.0.1")
 
     assert [access.authorize("score", secret) for secret in (b"one", b"three")] == ["mx1", "score"]
     for secret in (b"two", b"mx1", b""):
@@ -116,4 +116,4 @@ def test_a_token_file_as_an_editor_saves_it(tmp_path):
             access.authorize("score", secret)
     path.write_text("\n")
     with pytest.raises(Invalid, match="empty"):
-        Access(AccessOptions(score_token_file=path), "127.0.0.1")
+        Authorizer(AccessOptions(score_token_file=path), "127.0.0.1")

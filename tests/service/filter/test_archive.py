@@ -11,7 +11,7 @@ from postprior.archive.verify import verify
 from postprior.errors import Conflict, Incompatible, Invalid, StoreDamaged, StoreUnavailable
 from postprior.replica import tables
 from postprior.replica.folding import fold, trim
-from postprior.state import RECORD
+from postprior.schema.state import RECORD
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import Change, Space
@@ -31,7 +31,7 @@ def trained(new_filter):
     spam_filter = new_filter(alpha=0.2)
     spam_filter.teacher.learn(batch_of(rows(40, 40), id="first"))
     spam_filter.teacher.learn(batch_of(rows(2, 2, start=500), id="second", source="nightly"))
-    spam_filter.tuner.calibrate()
+    spam_filter.calibrator.calibrate()
     spam_filter.prior.set(0.1)
     return spam_filter
 
@@ -55,7 +55,7 @@ def test_a_model_moves_to_the_other_kind_of_store_whole(
         assert source.teacher.batches(9) == trained.teacher.batches(9)
 
     version = source.view.progress.version
-    source.tuner.calibrate()
+    source.calibrator.calibrate()
     assert source.view.progress.version == version
     source.teacher.undo("second")
     assert source.view.counts.checksum == direct_checksum(rows(40, 40))

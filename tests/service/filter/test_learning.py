@@ -179,14 +179,14 @@ def test_a_crowd_of_corrections_does_not_push_out_the_sample_below(new_filter):
 def test_a_single_label_learned_gives_unsure_and_says_why(new_filter, label):
     spam_filter = new_filter()
     spam_filter.teacher.learn(batch_of([row for row in rows(30, 30) if row["label"] == label]))
-    spam_filter.tuner.calibrate()
+    spam_filter.calibrator.calibrate()
 
     score = spam_filter.score(read_text(text(label, 1))).score
 
     assert score.verdict == "unsure"
     assert 0 < score.probability < 1
     assert f"20 more {'ham' if label == 'spam' else 'spam'}" in score.reason
-    assert not spam_filter.prior.survey([read_text(INVOICE)] * 50, apply=True).applied
+    assert not spam_filter.prior.estimate([read_text(INVOICE)] * 50, apply=True).applied
 
 
 @pytest.mark.parametrize("folded", [False, True])
@@ -195,7 +195,7 @@ def test_a_restart_and_a_second_replica_give_the_same_answers(new_filter, new_pl
     first, second = new_filter(place), new_filter(place)
     first.teacher.learn(batch_of(rows(40, 40)))
     first.prior.set(0.02)
-    first.tuner.calibrate()
+    first.calibrator.calibrate()
     second.replica.catch_up()
     if folded:
         fold(first.replica)

@@ -16,7 +16,7 @@ def train(spam_filter, each=400, clarity=0.5):
     # All spam first, as people import.
     for labelled in (rows(each, 0, 0, clarity), rows(0, each, 0, clarity)):
         spam_filter.teacher.learn(batch_of(labelled))
-    spam_filter.tuner.calibrate()
+    spam_filter.calibrator.calibrate()
     return spam_filter
 
 
@@ -42,12 +42,12 @@ def test_a_refit_with_no_lesson_changed_is_a_no_op(new_filter):
     before = spam_filter.view
     spam_filter.teacher.learn(batch_of(rows(5, 5)))
 
-    spam_filter.tuner.calibrate()
+    spam_filter.calibrator.calibrate()
 
     assert spam_filter.view.progress.version == before.progress.version
-    assert not spam_filter.tuner.refit_is_due()
+    assert not spam_filter.calibrator.refit_is_due()
     spam_filter.teacher.learn(batch_of(rows(30, 30, start=100)))
-    assert spam_filter.tuner.refit_is_due()
+    assert spam_filter.calibrator.refit_is_due()
 
 
 def test_calibration_rests_on_samples_under_their_current_label(new_filter):
@@ -56,7 +56,7 @@ def test_calibration_rests_on_samples_under_their_current_label(new_filter):
     spam_filter.teacher.learn(batch_of(rows(0, 50, start=100), kind="automatic"))
     spam_filter.teacher.learn(batch_of([{**rows(1, 0)[0], "label": "ham"}], kind="correction"))
 
-    spam_filter.tuner.calibrate()
+    spam_filter.calibrator.calibrate()
 
     assert spam_filter.view.model.calibration.samples == {"spam": 29, "ham": 31}
 
@@ -67,7 +67,7 @@ def test_months_of_corrections_only_give_verdicts_and_a_warning(new_filter, cloc
         clock.advance(days=30)
         hard = rows(40, 40, start=1000 * (month + 1), clarity=0.2)
         spam_filter.teacher.learn(batch_of(hard, kind="correction"))
-        spam_filter.tuner.calibrate()
+        spam_filter.calibrator.calibrate()
 
     traffic = messages(100, 100, 9000, clarity=0.7)
     probabilities = np.array([spam_filter.score(m).score.probability for m in traffic])
@@ -75,7 +75,7 @@ def test_months_of_corrections_only_give_verdicts_and_a_warning(new_filter, cloc
     assert spam_filter.view.model.calibration.samples == {"spam": 100, "ham": 100}
     assert np.mean((probabilities - np.repeat([1, 0], 100)) ** 2) < 0.03
     assert np.median(probabilities[:100]) > 0.99 > 0.01 > np.median(probabilities[100:])
-    warnings = spam_filter.prior.survey().estimate.warnings
+    warnings = spam_filter.prior.estimate().estimate.warnings
     assert "120 days old" in next(w.message for w in warnings if w.code == "stale_calibration")
 
 
@@ -84,10 +84,10 @@ def test_a_setting_and_its_calibration_reach_every_replica_together(new_filter, 
     first, second = train(new_filter(place), 60), new_filter(place)
     before = first.view
 
-    first.tuner.configure({"model": "bernoulli"})
+    first.calibrator.configure({"model": "bernoulli"})
     second.replica.catch_up()
 
-    assert second.view.progress.link.position == before.progress.link.position + 1
+    assert second.view.progress.position.number == before.progress.position.number + 1
     assert second.view.settings.model == "bernoulli"
     assert second.view.state.scoring.fit != before.state.scoring.fit
     assert second.view.counts.checksum == before.counts.checksum
@@ -100,9 +100,9 @@ def test_settings_that_cannot_hold_are_refused_with_the_reason(new_filter, new_p
     spam_filter = new_filter(place, {"term_counts": True})
 
     with pytest.raises(Invalid, match="alpha"):
-        spam_filter.tuner.configure({"alpha": 0})
+        spam_filter.calibrator.configure({"alpha": 0})
     with pytest.raises(Conflict, match="term_counts"):
-        spam_filter.tuner.configure({"model": "bernoulli"})
+        spam_filter.calibrator.configure({"model": "bernoulli"})
     with pytest.raises(Incompatible, match="term_counts"):
         new_filter(place, {"term_counts": False})
     assert spam_filter.view.progress.version == 0
@@ -137,7 +137,7 @@ def test_trained_at_half_and_run_at_two_percent_an_estimate_cuts_false_positives
     traffic = messages(60, 2940, 5000, clarity=0.35)
     before = send(spam_filter, traffic)
 
-    survey = spam_filter.prior.survey(apply=True)
+    survey = spam_filter.prior.estimate(apply=True)
 
     after = send(spam_filter, traffic)
     assert survey.applied
@@ -155,17 +155,17 @@ def test_traffic_is_every_replicas_scores_and_nothing_else(new_filter, new_place
     send(second, messages(0, 5, 900))
     for options in ({"explain": True}, {"trial": True}, {"prior": 0.1}):
         first.score(read_text("only a trial"), **options)
-    first.prior.survey(messages(9, 9, 950))
+    first.prior.estimate(messages(9, 9, 950))
     first.teacher.learn(batch_of(rows(9, 0, 950), kind="correction"))
 
     def size(window_seconds=None):
-        return first.prior.survey(window_seconds=window_seconds).estimate.sample_size
+        return first.prior.estimate(window_seconds=window_seconds).estimate.sample_size
 
     assert size() == 12
     clock.advance(7200)
     send(second, messages(1, 0, 990))
     assert (size(10), size(3600), size(), size(7 * 86_400)) == (1, 1, 13, 13)
-    first.tuner.configure({"alpha": 0.5})
+    first.calibrator.configure({"alpha": 0.5})
     assert size() == 0
 
 
@@ -177,7 +177,7 @@ def test_the_histograms_are_bounded(new_filter, clock):
 
     keys = {key for page in spam_filter.replica.store.keys(Space.TRAFFIC) for key in page}
     assert len(keys) <= 560
-    assert spam_filter.prior.survey().estimate.sample_size in (24, 25)
+    assert spam_filter.prior.estimate().estimate.sample_size in (24, 25)
 
 
 def test_automatic_mode_follows_two_to_sixty_percent_and_back(new_filter, new_place, clock):
@@ -221,8 +221,8 @@ def test_automatic_mode_keeps_to_its_bounds_and_waits_out_a_warning(new_filter, 
 def test_a_tiny_or_one_sided_sample_cannot_switch_the_filter_off(new_filter):
     spam_filter = train(new_filter(), 100)
 
-    assert not spam_filter.prior.survey(messages(0, 3, 900), apply=True).applied
-    assert not spam_filter.prior.survey(apply=True).applied
-    assert not spam_filter.prior.survey([read_text("never seen")] * 200, apply=True).applied
-    assert spam_filter.prior.survey(messages(0, 3000, 900), apply=True).applied
+    assert not spam_filter.prior.estimate(messages(0, 3, 900), apply=True).applied
+    assert not spam_filter.prior.estimate(apply=True).applied
+    assert not spam_filter.prior.estimate([read_text("never seen")] * 200, apply=True).applied
+    assert spam_filter.prior.estimate(messages(0, 3000, 900), apply=True).applied
     assert spam_filter.view.model.prior == 0.001

@@ -127,7 +127,7 @@ def test_a_correction_renews_a_lesson_but_not_its_sample(new_filter, clock):
     teacher.learn(batch_of(disputed, kind="correction"))
 
     teacher.expire()
-    spam_filter.tuner.calibrate()
+    spam_filter.calibrator.calibrate()
 
     assert holds(spam_filter, disputed + others)
     assert spam_filter.view.state.scoring.fit.oldest_sample == pytest.approx(sampled.at, abs=1e-5)

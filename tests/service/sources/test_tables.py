@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from postprior.api.messages import MessageIn
+from postprior.doors.http.messages import MessageIn
 from postprior.sources import Item, Skip, SourceError
 from tests.support.sources import read, texts, write
 

@@ -1,5 +1,5 @@
 #!lua
--- Arguments: each key's type, the link to hold, expected rows, the writes (command, key, number of
+-- Arguments: each key's type, the log position to hold, expected rows, the writes (command, key, number of
 -- arguments), the entry's id, and the row to stamp. ARGV[2] is the entry's payload, and the writes'
 -- arguments follow it. Returns the head, or nil if stale.
 -- Redis does not roll back, so every check comes before the first write; the line above makes

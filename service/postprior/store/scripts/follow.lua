@@ -1,6 +1,6 @@
 #!lua flags=no-writes
--- Arguments: the link to go on from (position, id), and the page's limits in entries and bytes.
--- Returns the head and the entries (id, payload), or nil if the log does not hold the link.
+-- Arguments: the position to go on from (number, id), and the page's limits in entries and bytes.
+-- Returns the head and the entries (id, payload), or nil if the log does not hold the position.
 local position, id, max_entries, max_bytes = unpack(args)
 if not holds(position, id) then return false end
 

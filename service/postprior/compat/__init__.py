@@ -1,1 +1,0 @@
-"""Front doors in the protocols that mail servers already speak: rspamd's and spamd's."""

@@ -1,0 +1,44 @@
+"""The HTTP application: the routes, behind the gate."""
+
+from importlib.metadata import version
+from typing import NoReturn
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from postprior.doors import rspamd
+from postprior.doors.console import routes as console
+from postprior.doors.http.routes import archive, health, learning, model, prior, scoring
+from postprior.doors.web import openapi
+from postprior.doors.web.exchange import Rule, Rules
+from postprior.doors.web.gate import Gate
+from postprior.service.service import Service
+
+
+async def _leave_to_gate(_: Request, error: Exception) -> NoReturn:
+    raise error
+
+
+def create_app(service: Service) -> Gate:
+    app = FastAPIOffline(
+        title="Postprior",
+        version=version("postprior"),
+        description=openapi.DESCRIPTION,
+        redoc_url=None,
+        static_url="/static/docs",
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys(
+            (HTTPException, RequestValidationError, Exception), _leave_to_gate
+        ),
+    )
+    app.state.service = service
+    rules: Rules = {("GET", "/docs"): Rule(None), ("GET", "/openapi.json"): Rule(None)}
+    for subject in (scoring, learning, model, prior, archive, health, console, rspamd):
+        app.include_router(subject.router)
+        rules |= subject.rules(service)
+    openapi.complete(app, rules)
+    return Gate(app, service, rules)

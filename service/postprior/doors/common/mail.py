@@ -1,0 +1,37 @@
+"""The two things that either protocol asks of the filter."""
+
+import re
+
+from postprior.doors.common.points import Judgement, judge
+from postprior.errors import Invalid
+from postprior.ledger.batches import MAX_SOURCE_LENGTH, Batch, BatchRecord, Labelled
+from postprior.ledger.claims import ClaimLabel
+from postprior.service.service import Service
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def check(service: Service, raw: bytes) -> Judgement:
+    """Touches memory only."""
+    score, _, view = service.filter.score(service.filter.read(raw))
+    return judge(score, view.settings.spam_threshold, service.options.reject_threshold)
+
+
+async def teach(
+    service: Service, raw: bytes, label: ClaimLabel, user: bytes, token: str | None = None
+) -> bool:
+    """Record a user's label, and say whether it changed what the filter has learned."""
+    spam_filter = service.filter
+    _ = spam_filter.view  # Raises `Unavailable` while loading.
+    if not raw or raw.isspace():
+        raise Invalid("is empty; send the message", "body")
+    # These clients do not retry, so an odd name is tidied, not refused.
+    source = _CONTROL.sub("", user.decode(errors="replace"))[:MAX_SOURCE_LENGTH]
+
+    def job() -> BatchRecord:
+        messages = [Labelled(label, spam_filter.read(raw))]
+        kind = service.options.learn_kind
+        return spam_filter.teacher.learn(Batch(messages, kind, source=source, token=token))
+
+    record = await service.lanes.writing.run(job)
+    return bool(record.learned or record.relabelled)

@@ -1,0 +1,41 @@
+"""What supervisors and Prometheus ask. None of it waits for the store, or needs a token."""
+
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+from pydantic import BaseModel, Field
+
+from postprior.doors.web.dependencies import AnyService, LoadedService
+from postprior.doors.web.exchange import Rule, Rules
+from postprior.service.service import Service
+
+router = APIRouter(tags=["Health"])
+
+
+def rules(_: Service) -> Rules:
+    return {("GET", path): Rule(None) for path in ("/healthz", "/readyz", "/metrics")}
+
+
+class Health(BaseModel):
+    status: str = Field(examples=["ok"])
+
+
+@router.head("/healthz", include_in_schema=False)
+@router.get("/healthz")
+async def healthz() -> Health:
+    """The process is alive."""
+    return Health(status="ok")
+
+
+@router.head("/readyz", include_in_schema=False)
+@router.get("/readyz")
+async def readyz(_: LoadedService) -> Health:
+    """The model is loaded and warm, trained or not. It stays so while the store is down."""
+    return Health(status="ok")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(service: AnyService) -> PlainTextResponse:
+    """Prometheus metrics."""
+    text = generate_latest(service.filter.metrics.registry)
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4; charset=utf-8")

@@ -1,0 +1,264 @@
+"""Batches and feedback, their history, and undo."""
+
+import re
+from dataclasses import asdict
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Self
+
+from fastapi import APIRouter, Path, Query
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+)
+
+from postprior.doors.http.messages import MessageId, TaughtIn, read_all
+from postprior.doors.web.bodies import parse_json
+from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
+from postprior.doors.web.exchange import Call, Rule, Rules
+from postprior.doors.web.openapi import takes
+from postprior.errors import Invalid, TooLarge
+from postprior.filter import Filter
+from postprior.ledger.batches import (
+    MAX_BATCH_MESSAGES,
+    MAX_ID_LENGTH,
+    MAX_SOURCE_LENGTH,
+    Batch,
+    BatchRecord,
+    Labelled,
+    new_batch_id,
+)
+from postprior.ledger.claims import ClaimLabel, Kind
+from postprior.ledger.edits import Undone
+from postprior.service.service import Service
+from postprior_model.mail import unwrap_report
+from postprior_model.message import Message
+
+router = APIRouter(prefix="/v1", tags=["Learn"])
+
+_BEFORE_ZONE = re.compile(r"(:\d\d(?:\.\d+)?) (?=\d\d)")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def _printable(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError("must not hold a control character, such as a tab or a line break")
+    return text
+
+
+_PRINTABLE = AfterValidator(_printable)
+BatchId = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH), _PRINTABLE]
+Source = Annotated[str, StringConstraints(max_length=MAX_SOURCE_LENGTH), _PRINTABLE]
+
+
+def rules(_: Service) -> Rules:
+    return {("POST", path): Rule("feedback", "learn") for path in ("/v1/batches", "/v1/feedback")}
+
+
+class _Origin(Input):
+    id: BatchId | None = Field(default=None, description="A request with an id is applied once.")
+    at: AwareDatetime | None = Field(
+        default=None, description="When the label was given, if earlier: RFC 3339 or Unix seconds."
+    )
+    source: Source = Field(default="", description="Who gave it; an undo can select by this.")
+
+    def batch(self, messages: list[Labelled], kind: Kind, call: Call) -> Batch:
+        at = None if self.at is None else self.at.timestamp()
+        return Batch(messages, kind, self.id or new_batch_id(), at, self.source, call.token)
+
+
+class LabelledIn(TaughtIn):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"label": "spam", "text": "Claim a free prize"}]}
+    )
+
+    label: ClaimLabel
+
+
+class BatchIn(_Origin):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "messages": [
+                        {"label": "spam", "subject": "You have won", "text": "Claim a free prize"},
+                        {"label": "ham", "subject": "Lunch", "text": "Shall we meet at noon?"},
+                    ]
+                }
+            ]
+        }
+    )
+
+    kind: Kind = Field(default="sample", description="correction > sample > automatic")
+    messages: list[LabelledIn] = Field(min_length=1, max_length=MAX_BATCH_MESSAGES)
+
+
+class FeedbackQuery(_Origin):
+    label: ClaimLabel
+    kind: Kind = "correction"
+    unwrap: bool = Field(
+        default=False, description="The body is a report: learn the messages attached to it."
+    )
+    message_id: MessageId | None = Field(
+        default=None, description="In place of a body, for a message that has been learned."
+    )
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _with_plus(cls, at: object) -> object:
+        # In a query, the unescaped + of a time zone arrives as a space.
+        return _BEFORE_ZONE.sub(r"\1+", at) if isinstance(at, str) else at
+
+
+class Receipt(BaseModel):
+    """`learned`, `relabelled`, `unchanged` and `overruled` add up to the number of messages."""
+
+    id: str
+    version: int = Field(description="The batch is in force from this version on.")
+    learned: int
+    relabelled: int
+    unchanged: int
+    overruled: int = Field(description="A higher or later claim gives another label.")
+    forgotten: int = Field(description="Those of the relabelled that are no longer counted.")
+
+
+class BatchOut(Receipt):
+    kind: Kind
+    source: str
+    token: str | None = Field(description="The name of the token that sent it.")
+    at: datetime
+    received_at: datetime
+    undone_at: datetime | None
+
+    @classmethod
+    def of(cls, record: BatchRecord) -> Self:
+        return cls.model_validate(record.model_dump())
+
+
+class Selection(Input):
+    source: Source | None = None
+    token: Source | None = Field(default=None, description="The name of a token.")
+
+
+class HistoryQuery(Selection):
+    limit: int = Field(default=50, ge=1, le=1000)
+    cursor: Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{2}){9,1100}$")] | None = Field(
+        default=None, description="The `next` of the page before."
+    )
+
+
+class HistoryOut(BaseModel):
+    batches: list[BatchOut]
+    next: str | None = Field(description="The cursor of the next page, if there is one.")
+
+
+class UndoQuery(Input):
+    dry_run: bool = Field(default=False, description="Report the effect, and change nothing.")
+
+
+class UndoAllQuery(Selection, UndoQuery):
+    pass
+
+
+class UndoOut(BaseModel):
+    dry_run: bool
+    version: int
+    batches: int = Field(description="Batches undone; 0 if they all had been before.")
+    removed: int = Field(description="Messages that are no longer counted.")
+    restored: int = Field(description="Messages that get their earlier label back.")
+    unchanged: int = Field(description="Messages whose label rests on other claims.")
+
+    @classmethod
+    def of(cls, undone: Undone, dry_run: bool, spam_filter: Filter) -> Self:
+        return cls(dry_run=dry_run, version=spam_filter.view.progress.version, **asdict(undone))
+
+
+@router.post("/batches", openapi_extra=takes(BatchIn), dependencies=[NO_QUERY])
+async def learn(service: LoadedService, call: CallDep) -> Receipt:
+    """Learn labelled messages: all of them or none."""
+    spam_filter = service.filter
+
+    def job() -> BatchRecord:
+        body = parse_json(call.body, BatchIn)
+        pairs = zip(body.messages, read_all(body.messages, spam_filter), strict=True)
+        messages = [Labelled(row.label, row.or_identity(message)) for row, message in pairs]
+        return spam_filter.teacher.learn(body.batch(messages, body.kind, call))
+
+    record = await service.lanes.writing.run(job)
+    return Receipt.model_validate(record.model_dump())
+
+
+@router.post("/feedback", openapi_extra=takes(TaughtIn, mail=True, required=False))
+async def feedback(
+    service: LoadedService, call: CallDep, query: Annotated[FeedbackQuery, Query()]
+) -> Receipt:
+    """Label raw mail or, if the type is JSON, a message. `forget` takes it out of the counts."""
+
+    def job() -> BatchRecord:
+        messages = [Labelled(query.label, m) for m in _reported(service.filter, call, query)]
+        return service.filter.teacher.learn(query.batch(messages, query.kind, call))
+
+    return Receipt.model_validate((await service.lanes.writing.run(job)).model_dump())
+
+
+def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Message | bytes]:
+    if query.message_id is not None:
+        if call.body or query.unwrap:
+            raise Invalid("stands in for the body; send one or the other", "message_id")
+        return [bytes.fromhex(query.message_id)]
+    if not call.body or call.body.isspace():
+        raise Invalid("is empty; send the message, as with curl --data-binary @FILE", "body")
+    given = parse_json(call.body, TaughtIn) if call.is_json else None
+    if given and given.label not in (None, query.label):
+        raise Invalid("the body and the query give different labels", "label")
+    if not query.unwrap:
+        message = given.read(spam_filter) if given else spam_filter.read(call.body)
+        return [given.or_identity(message) if given else message]
+    report = (given.raw_bytes("") or b"") if given else call.body
+    try:
+        inner = unwrap_report(report)
+    except ValueError as error:
+        raise TooLarge(str(error)) from None
+    if inner:
+        return [spam_filter.read(raw) for raw in inner]
+    raise Invalid("the report has no message attached; forward as an attachment", "unwrap")
+
+
+@router.get("/batches")
+async def list_batches(
+    service: LoadedService, query: Annotated[HistoryQuery, Query()]
+) -> HistoryOut:
+    """The batches of the last 30 days, newest first."""
+    before = bytes.fromhex(query.cursor) if query.cursor else None
+    job = partial(service.filter.teacher.batches, query.limit + 1, before=before)
+    found = await service.lanes.admin.run(partial(job, source=query.source, token=query.token))
+    page = found[: query.limit]
+    cursor = page[-1].index_entry[1].hex() if len(found) > len(page) else None
+    return HistoryOut(batches=[BatchOut.of(record) for record in page], next=cursor)
+
+
+@router.delete("/batches", dependencies=[NO_BODY])
+async def undo_batches(service: LoadedService, query: Annotated[UndoAllQuery, Query()]) -> UndoOut:
+    """Undo every batch from one source, one token, or both."""
+    job = partial(service.filter.teacher.undo_all, **query.model_dump())
+    return UndoOut.of(await service.lanes.admin.run(job), query.dry_run, service.filter)
+
+
+@router.get("/batches/{id:path}")
+async def get_batch(service: LoadedService, id: Annotated[BatchId, Path()]) -> BatchOut:
+    """One batch."""
+    return BatchOut.of(await service.lanes.admin.run(partial(service.filter.teacher.batch, id)))
+
+
+@router.delete("/batches/{id:path}", dependencies=[NO_BODY])
+async def undo_batch(
+    service: LoadedService, id: Annotated[BatchId, Path()], query: Annotated[UndoQuery, Query()]
+) -> UndoOut:
+    """Undo one batch. Its messages get their earlier labels back, and later claims stand."""
+    job = partial(service.filter.teacher.undo, id, dry_run=query.dry_run)
+    return UndoOut.of(await service.lanes.admin.run(job), query.dry_run, service.filter)

@@ -1,0 +1,162 @@
+"""The prior: the share of spam that verdicts assume."""
+
+from dataclasses import asdict
+from datetime import datetime
+from functools import partial
+from typing import Self
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+
+from postprior.doors.http.messages import MessageIn
+from postprior.doors.web.bodies import parse_json
+from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
+from postprior.doors.web.exchange import Rule, Rules
+from postprior.doors.web.openapi import takes
+from postprior.errors import Invalid
+from postprior.filter import Filter
+from postprior.filter.prior import EstimateWithPreview
+from postprior.schema.state import MAX_SAMPLE, MAX_WINDOW_SECONDS, PriorSource
+from postprior.service.service import Service
+from postprior_model.prevalence import Bar, Preview
+
+router = APIRouter(prefix="/v1/prior", tags=["Prior"], dependencies=[NO_QUERY])
+
+
+def rules(_: Service) -> Rules:
+    return {("GET", "/v1/prior"): Rule("score")}
+
+
+class PriorIn(Input):
+    spam: float = Field(gt=0, lt=1, examples=[0.02])
+
+
+class RevertIn(Input):
+    id: int | None = Field(default=None, description="The change to revert; else the latest.")
+
+
+class EstimateIn(Input):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"window_seconds": 3600}]})
+
+    messages: list[MessageIn] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=MAX_SAMPLE,
+        description="An unlabelled sample. Without it, recent traffic is used.",
+    )
+    window_seconds: float | None = Field(default=None, gt=0, le=MAX_WINDOW_SECONDS)
+    apply: StrictBool = Field(default=False, description="Make the estimate the prior.")
+    preview: float | None = Field(
+        default=None, gt=0, lt=1, description="Preview this prior instead of the estimate."
+    )
+
+
+class PriorOut(BaseModel):
+    spam: float = Field(examples=[0.02])
+    source: PriorSource
+    version: int
+
+    @classmethod
+    def of(cls, spam_filter: Filter) -> Self:
+        view = spam_filter.view
+        source = view.state.priors.current.source
+        return cls(spam=view.model.prior, source=source, version=view.progress.version)
+
+
+class ChangeOut(BaseModel):
+    id: int
+    at: datetime
+    spam: float | None = Field(description="`null` is the training share.")
+    source: PriorSource
+    token: str | None = Field(description="The name of the token that made the change.")
+    reverts: int | None = Field(description="The change that this one reverted.")
+
+
+class PriorHistoryOut(BaseModel):
+    changes: list[ChangeOut]
+
+
+class EstimateOut(BaseModel):
+    estimate: float = Field(description="By maximum likelihood; the prior in force if no messages.")
+    low: float = Field(description="Of the 95% interval.")
+    high: float
+    adjusted_count: float | None = Field(description="A second estimate, as a check.")
+    sample_size: int
+    applied: bool
+    warnings: list[str]
+    warning_codes: list[str] = Field(description="One for each warning, for programs.")
+    preview: Preview
+    distribution: list[Bar] = Field(description="The messages by log-likelihood ratio.")
+
+    @classmethod
+    def of(cls, found: EstimateWithPreview) -> Self:
+        cautions = found.estimate.warnings
+        return cls(
+            **asdict(found.estimate) | {"warnings": [caution.message for caution in cautions]},
+            warning_codes=[caution.code for caution in cautions],
+            applied=found.applied,
+            preview=found.preview,
+            distribution=found.distribution,
+        )
+
+
+@router.get("")
+async def get_prior(service: LoadedService) -> PriorOut:
+    """The prior in force, and where it came from."""
+    return PriorOut.of(service.filter)
+
+
+@router.put("", openapi_extra=takes(PriorIn))
+async def set_prior(service: LoadedService, call: CallDep) -> PriorOut:
+    """Fix the share of spam that verdicts assume."""
+    spam = parse_json(call.body, PriorIn).spam
+    await service.lanes.admin.run(partial(service.filter.prior.set, spam, call.token))
+    return PriorOut.of(service.filter)
+
+
+@router.delete("", dependencies=[NO_BODY])
+async def reset_prior(service: LoadedService, call: CallDep) -> PriorOut:
+    """Go back to the share of spam among the learned messages."""
+    await service.lanes.admin.run(partial(service.filter.prior.reset, call.token))
+    return PriorOut.of(service.filter)
+
+
+@router.post("/estimate", openapi_extra=takes(EstimateIn, required=False))
+async def estimate_prior(service: LoadedService, call: CallDep) -> EstimateOut:
+    """Estimate the share of spam, and preview what it would change as the prior."""
+    spam_filter = service.filter
+
+    def job() -> EstimateWithPreview:
+        body = parse_json(call.body or b"{}", EstimateIn)
+        if body.messages and body.window_seconds:
+            raise Invalid("goes with recent traffic, not with messages", "window_seconds")
+        rows = enumerate(body.messages or ())
+        sample = (row.read(spam_filter, f"messages[{i}].") for i, row in rows)
+        return spam_filter.prior.estimate(
+            sample if body.messages else None,
+            window_seconds=body.window_seconds,
+            proposed=body.preview,
+            apply=body.apply,
+            token=call.token,
+        )
+
+    return EstimateOut.of(await service.lanes.admin.run(job))
+
+
+@router.get("/history")
+async def prior_history(service: LoadedService) -> PriorHistoryOut:
+    """The latest 200 changes, newest first."""
+    changes = [
+        ChangeOut.model_validate(change.model_dump())
+        for change in reversed(service.filter.view.state.priors.history)
+        if change.id
+    ]
+    return PriorHistoryOut(changes=changes)
+
+
+@router.post("/revert", openapi_extra=takes(RevertIn, required=False))
+async def revert_prior(service: LoadedService, call: CallDep) -> PriorOut:
+    """Go back to the prior that a change replaced."""
+    change_id = parse_json(call.body or b"{}", RevertIn).id
+    await service.lanes.admin.run(partial(service.filter.prior.revert, change_id, call.token))
+    return PriorOut.of(service.filter)

@@ -1,0 +1,121 @@
+"""rspamd's HTTP protocol, as rspamc, Haraka, OpenSMTPD and maddy use it."""
+
+import time
+from functools import partial
+from importlib.metadata import version
+
+import orjson
+from fastapi import APIRouter, Response
+
+from postprior.doors.common.headers import forged_names, verdict_headers
+from postprior.doors.common.mail import check, teach
+from postprior.doors.common.points import SPAM_POINTS
+from postprior.doors.web.dependencies import CallDep, LoadedService, as_response
+from postprior.doors.web.exchange import JSON, Call, Reply, Rule, Rules
+from postprior.doors.web.problems import problem_reply
+from postprior.errors import Invalid
+from postprior.service.service import Service
+from postprior_model.message import LABELS, Label
+
+# The protocol is rspamd's to describe, and its errors are not problem documents.
+router = APIRouter(include_in_schema=False)
+
+_REFERENCES = frozenset((b"file", b"path", b"shm"))
+_EVERY_COPY = 0
+
+
+def rules(service: Service) -> Rules:
+    rule = partial(Rule, door="rspamd", refuse=_refuse)
+    return {
+        ("POST", "/checkv2"): rule("score", "score", direct=partial(_check, service)),
+        ("POST", "/learnspam"): rule("feedback", "learn"),
+        ("POST", "/learnham"): rule("feedback", "learn"),
+        ("GET", "/stat"): rule("score"),
+        ("GET", "/ping"): rule(None),
+    }
+
+
+def _refuse(error: Exception) -> Reply:
+    # Haraka ignores the status, and knows an error by `error` being the only key.
+    problem = problem_reply(error)
+    body = orjson.dumps({"error": orjson.loads(problem.body)["detail"]})
+    return problem._replace(body=body, content_type=JSON)
+
+
+def _check(service: Service, call: Call) -> Reply:
+    started = time.perf_counter()
+    if not call.body and not _REFERENCES.isdisjoint(call.headers):
+        raise Invalid("is empty; send the message itself, since no file is ever opened", "body")
+    judgement = check(service, call.body)
+    options = [judgement.probability or judgement.score.reason]
+    rejection = {"smtp_message": "Rejected as spam"} if judgement.action == "reject" else {}
+    result = {
+        "is_skipped": False,
+        "score": judgement.points,
+        "required_score": SPAM_POINTS,
+        "action": judgement.action,
+        "symbols": {
+            name: {"name": name, "score": points, "options": options}
+            for name, points in judgement.symbols.items()
+        },
+        "messages": rejection,
+        "milter": {
+            "remove_headers": dict.fromkeys(forged_names(call.body), _EVERY_COPY),
+            # Plain strings: OpenSMTPD drops the form with an order.
+            "add_headers": verdict_headers(judgement),
+        },
+        "time_real": round(time.perf_counter() - started, 6),
+    }
+    return Reply(200, orjson.dumps(result))
+
+
+async def _learn(service: Service, call: Call, label: Label) -> Response:
+    user = call.headers.get(b"deliver-to") or call.headers.get(b"user") or b"rspamd"
+    if await teach(service, call.body, label, user, call.token):
+        return as_response(Reply(200, b'{"success":true}'))
+    reason = f"already learned as {label}, or overruled by a correction"
+    return as_response(Reply(208, orjson.dumps({"error": reason})))
+
+
+@router.post("/checkv2")
+async def checkv2(service: LoadedService, call: CallDep) -> Response:
+    return as_response(await service.lanes.scoring.run(partial(_check, service, call)))
+
+
+@router.post("/learnspam")
+async def learnspam(service: LoadedService, call: CallDep) -> Response:
+    return await _learn(service, call, "spam")
+
+
+@router.post("/learnham")
+async def learnham(service: LoadedService, call: CallDep) -> Response:
+    return await _learn(service, call, "ham")
+
+
+@router.get("/stat")
+async def stat(service: LoadedService) -> Response:
+    """What the model holds, and this replica's verdicts since its start."""
+    learned = service.filter.view.counts.messages
+    counted = service.filter.metrics.registry.restricted_registry(["postprior_verdicts_total"])
+    verdicts = {s.labels["verdict"]: int(s.value) for f in counted.collect() for s in f.samples}
+    scanned, spam = sum(verdicts.values()), verdicts["spam"]
+    result = {
+        "version": version("postprior"),
+        "read_only": False,
+        "scanned": scanned,
+        "spam_count": spam,
+        "ham_count": scanned - spam,
+        "actions": {"add header": spam, "no action": scanned - spam},
+        "learned": sum(learned.values()),
+        "total_learns": sum(learned.values()),
+        "statfiles": [
+            {"symbol": f"BAYES_{label.upper()}", "type": "postprior", "revision": learned[label]}
+            for label in LABELS
+        ],
+    }
+    return as_response(Reply(200, orjson.dumps(result)))
+
+
+@router.get("/ping")
+async def ping(_: LoadedService) -> Response:
+    return as_response(Reply(200, b"pong\r\n", b"text/plain"))

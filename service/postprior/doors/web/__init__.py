@@ -1,0 +1,1 @@
+"""What the doors on the HTTP port share."""

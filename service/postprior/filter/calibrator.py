@@ -1,0 +1,146 @@
+"""The stored settings, and the calibration that goes with them."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from postprior.errors import Conflict, Invalid
+from postprior.ledger.claims import (
+    SAMPLE_INDEX,
+    identity_of,
+    lesson,
+    seconds_of,
+    unpack_claims,
+)
+from postprior.ledger.draft import Draft
+from postprior.replica.replica import Replica
+from postprior.replica.view import ModelView
+from postprior.schema.state import SCORING, Fit, ModelSettings, Scoring
+from postprior.store.protocol import Space, Stale
+from postprior_model.calibration import SAMPLE_WINDOW, choose_samples, fit_calibration, refit_due
+from postprior_model.counts import unpack_tokens
+from postprior_model.message import LABELS, Label
+from postprior_model.model import check_settings
+from postprior_model.tokens import TokenizerOptions
+from postprior_model.validation import reason_of
+
+log = logging.getLogger(__name__)
+Values = TypeVar("Values", bound=BaseModel)
+
+_PAGE = 200
+_REFRESH_SECONDS = 3600
+
+
+def amended(values: Values, changes: Mapping[str, object]) -> Values:
+    """A copy with `changes`. Raises `Invalid`, naming the field."""
+    try:
+        return values.model_validate({**values.model_dump(), **changes})
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ascii(first["loc"][0])[1:-1][:64] if first["loc"] else None
+        raise Invalid(reason_of(first), field) from None
+
+
+def changed_settings(
+    settings: ModelSettings, changes: Mapping[str, object], options: TokenizerOptions
+) -> ModelSettings:
+    """`settings` with `changes`. Raises `Invalid`, or `Conflict` if the counts cannot serve."""
+    changed = amended(settings, changes)
+    try:
+        check_settings(changed, options)
+    except ValueError as error:
+        raise Conflict(str(error)) from None
+    return changed
+
+
+class Calibrator:
+    def __init__(self, replica: Replica, clock: Callable[[], float]) -> None:
+        self._replica, self._clock = replica, clock
+
+    def configure(self, changes: Mapping[str, object]) -> None:
+        """Change settings. If they move the evidence, a new calibration comes with them."""
+
+        def plan(draft: Draft, view: ModelView) -> None:
+            old = view.settings
+            new = changed_settings(old, changes, view.state.record.options)
+            if new.model_dump() == old.model_dump():
+                return
+            fit = view.state.scoring.fit
+            if (new.evidence_tag, new.calibration) != (old.evidence_tag, old.calibration):
+                fit = self._fit(view, new)
+            self._draft(draft, view, Scoring(settings=new, fit=fit))
+            log.info("changing settings", extra={"settings": sorted(changes)})
+
+        self._replica.catch_up()
+        self._replica.write(plan)
+
+    def calibrate(self) -> None:
+        """Refit, unless no lesson has changed since the last fit."""
+
+        def plan(draft: Draft, view: ModelView) -> None:
+            if view.state.scoring.fit.changes < wanted:
+                fit = self._fit(view, view.settings)
+                self._draft(draft, view, Scoring(settings=view.settings, fit=fit))
+
+        self._replica.catch_up()
+        wanted = self._replica.view.progress.changes
+        self._replica.write(plan)
+
+    def refit_is_due(self) -> bool:
+        view = self._replica.view
+        fit = view.state.scoring.fit
+        changed = view.progress.changes - fit.changes
+        if changed <= 0:
+            return False
+        aged = fit.fitted_at is not None and self._clock() - fit.fitted_at > _REFRESH_SECONDS
+        sizes = view.counts.messages.values()
+        return aged or refit_due(changed, sum(sizes), min(sizes))
+
+    @staticmethod
+    def _draft(draft: Draft, view: ModelView, scoring: Scoring) -> None:
+        draft.assume(SCORING, view.state.rows[SCORING])
+        draft.write(SCORING, scoring.pack())
+
+    def _fit(self, view: ModelView, settings: ModelSettings) -> Fit:
+        evidence: dict[Label, list[float]] = {label: [] for label in LABELS}
+        times = []
+        for label in LABELS:
+            entries = self._replica.store.index_entries(
+                SAMPLE_INDEX[label], SAMPLE_WINDOW, newest=True
+            )
+            ages = {identity_of(entry): seconds_of(entry) for entry in reversed(entries)}
+            chosen = choose_samples(list(ages))
+            times += [ages[identity] for identity in chosen]
+            for start in range(0, len(chosen), _PAGE):
+                evidence[label] += self._held_out(chosen[start : start + _PAGE], label, settings)
+        values = np.array(evidence["spam"] + evidence["ham"], dtype=np.float64)
+        is_spam = np.arange(len(values)) < len(evidence["spam"])
+        return Fit(
+            calibration=fit_calibration(values, is_spam, settings).to_dict(),
+            changes=view.progress.changes,
+            fitted_at=self._clock(),
+            oldest_sample=min(times, default=None),
+            newest_sample=max(times, default=None),
+        )
+
+    def _held_out(
+        self, identities: list[bytes], label: Label, settings: ModelSettings
+    ) -> list[float]:
+        """Leave-one-out evidence, with the counts at exactly the place where the rows were read."""
+        replica = self._replica
+        keys = [(space, each) for each in identities for space in (Space.CLAIMS, Space.TOKENS)]
+        with replica.update_lock:
+            position, rows = replica.store.read(keys)
+            replica.catch_up(position)
+            if replica.view.progress.position != position:
+                raise Stale
+            lessons = [
+                (unpack_tokens(tokens), label)
+                for claims, tokens in zip(rows[::2], rows[1::2], strict=True)
+                if tokens and lesson(unpack_claims(claims)) == label
+            ]
+            model = replica.view.with_settings(settings).model
+            return [float(model.held_out_evidence([each])[0]) for each in lessons]

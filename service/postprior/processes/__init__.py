@@ -1,0 +1,1 @@
+"""The processes of `postprior serve`: a supervisor, a writer and the scorers."""

@@ -1,0 +1,1 @@
+"""Tunes the Python process: its memory and its compiled kernels."""

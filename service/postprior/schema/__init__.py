@@ -1,0 +1,1 @@
+"""What the bytes in a store mean."""

@@ -1,0 +1,1 @@
+"""One replica, with all that its doors share."""

@@ -1,0 +1,149 @@
+"""Who may do what: bearer tokens for three roles, and the rules when there are none."""
+
+import hashlib
+import hmac
+import ipaddress
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr
+
+from postprior.errors import Invalid, PostpriorError
+
+Role = Literal["score", "feedback", "admin"]
+
+ROLES: tuple[Role, ...] = ("score", "feedback", "admin")
+"""Each may do all that the ones before it may."""
+
+_NAME = re.compile(r"[\w.@-]{1,64}", re.ASCII)
+_TOKENS = "Tokens that may {}, as `SECRET` or `NAME:SECRET`, separated by commas."
+
+
+class Unauthenticated(PostpriorError):
+    """No token was given, or one that is not known."""
+
+
+class Forbidden(PostpriorError):
+    """The caller is not allowed this. `token` is the name of the one that it gave."""
+
+    def __init__(self, message: str, token: str | None = None) -> None:
+        super().__init__(message)
+        self.token = token
+
+
+class AccessOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    score_token: SecretStr | None = Field(default=None, description=_TOKENS.format("score"))
+    feedback_token: SecretStr | None = Field(
+        default=None, description=_TOKENS.format("score and teach")
+    )
+    admin_token: SecretStr | None = Field(default=None, description=_TOKENS.format("do anything"))
+    score_token_file: Path | None = Field(
+        default=None, description="A file of score tokens, one a line."
+    )
+    feedback_token_file: Path | None = Field(
+        default=None, description="A file of feedback tokens, one a line."
+    )
+    admin_token_file: Path | None = Field(
+        default=None, description="A file of admin tokens, one a line."
+    )
+    open_role: Role | None = Field(
+        default=None, description="Grant this role to every caller, without a token."
+    )
+
+
+class _Token(NamedTuple):
+    name: str
+    digest: bytes
+    rank: int
+
+
+def _digest(secret: bytes) -> bytes:
+    return hashlib.sha256(secret).digest()
+
+
+def _tokens(options: AccessOptions) -> Iterator[_Token]:
+    for rank, role in enumerate(ROLES):
+        given, path = getattr(options, f"{role}_token"), getattr(options, f"{role}_token_file")
+        entries = [] if given is None else given.get_secret_value().split(",")
+        if path is not None:
+            entries += path.read_text(encoding="utf-8-sig").splitlines()
+        entries = [e.strip() for e in entries if e.strip() and not e.lstrip().startswith("#")]
+        if not entries and (given is not None or path is not None):
+            raise Invalid(f"the {role} token or its file is empty")
+        for entry in entries:
+            name, named, secret = (part.strip() for part in entry.partition(":"))
+            name, secret = (name, secret) if named else (role, entry)
+            if not (_NAME.fullmatch(name) and secret):
+                raise Invalid(
+                    f"a {role} token is malformed: write SECRET or NAME:SECRET, "
+                    "with a NAME of letters, digits and . _ - @"
+                )
+            yield _Token(name, _digest(secret.encode()), rank)
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a name or address can only mean this machine."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().rstrip(".") == "localhost"
+
+
+class Authorizer:
+    def __init__(self, options: AccessOptions, host: str) -> None:
+        """Raises `Invalid` if the service would be open on `host` without anyone having said so."""
+        self._tokens = list(_tokens(options))
+        self._local = is_loopback(host)
+        self.tokenless = self._local and not self._tokens
+        """Whether everything is open, to programs on this machine alone."""
+        if not (self._local or self._tokens or options.open_role):
+            raise Invalid(
+                f"refusing to listen on {host} without tokens: set POSTPRIOR_ADMIN_TOKEN "
+                "(and tokens for the other roles), or open one role with --open-role score"
+            )
+        open_role = "admin" if self.tokenless else options.open_role
+        self._open_rank = ROLES.index(open_role) if open_role else -1
+
+    def is_open(self, role: Role) -> bool:
+        return ROLES.index(role) <= self._open_rank
+
+    def authorize(self, role: Role, secret: bytes | None) -> str | None:
+        """The name of the caller's token, or `None` for a caller that an open role admits."""
+        found = None
+        if secret and self._tokens:
+            digest = _digest(secret)
+            for token in self._tokens:  # No early exit: the time says nothing of which matched.
+                if hmac.compare_digest(token.digest, digest):
+                    found = token
+        if found is not None and found.rank >= ROLES.index(role):
+            return found.name
+        if self.is_open(role):
+            return None
+        if found is not None:
+            raise Forbidden(f"this needs a token with the {role} role", found.name)
+        raise Unauthenticated(f"send a token with the {role} role, as `Authorization: Bearer ...`")
+
+    def check_browser(self, host: bytes | None, origin: bytes | None) -> None:
+        """Keep a web page from using what is open to callers without a token.
+
+        A page elsewhere shows in `Origin`. One whose own name was made to resolve to loopback
+        shows in `Host`. Mail servers send no `Origin`, and some send no `Host`.
+        """
+        if origin is not None and origin.partition(b"://")[2].lower() != (host or b"?").lower():
+            raise Forbidden("a request from another site's web page needs a token")
+        if self.tokenless and host and not _names_loopback(host):
+            raise Forbidden(
+                "without tokens, only localhost and loopback addresses are served as Host; "
+                "configure tokens to use another name"
+            )
+
+
+@lru_cache(maxsize=64)
+def _names_loopback(host: bytes) -> bool:
+    name = re.sub(r":\d*$", "", host.decode("latin-1"))
+    return is_loopback(name.removeprefix("[").removesuffix("]"))
