@@ -24,7 +24,7 @@ def _status(args: argparse.Namespace) -> int:
         model, prior = client.call("GET", "/v1/model"), client.call("GET", "/v1/prior")
     fit = model["calibration"]
     fitted = f", fitted {when(fit['fitted_at'])} UTC" if fit["fitted_at"] else ""
-    problems = (model["reason"], model["store_error"], *fit["warnings"])
+    problems = (model["reason"], model["store_error"], *fit["warnings"], *model.get("warnings", ()))
     rows = [
         ("messages", spam_and_ham(model["messages"])),
         ("tokens", f"{model['tokens']:,}"),

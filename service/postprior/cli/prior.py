@@ -8,7 +8,7 @@ from typing import Any
 
 from postprior.cli.flags import Commands, add_actions, add_flags, at_least, share
 from postprior.cli.output import report, table, when
-from postprior.cli.sending import Row, Skips, request_body
+from postprior.cli.sending import EncodedMessage, Skips, request_body
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
@@ -96,7 +96,7 @@ def _estimate(args: argparse.Namespace) -> int:
     return 1 if skips.count or args.apply > result["applied"] else 0
 
 
-def _sample(rows: Iterable[Row]) -> list[Row]:
+def _sample(rows: Iterable[EncodedMessage]) -> list[EncodedMessage]:
     """All rows if they fit one request, and else a uniform random sample that does."""
     generator, kept, size, rate = random.Random(0), [], 0, 1.0
     for row in rows:

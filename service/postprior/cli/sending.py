@@ -14,7 +14,7 @@ _BATCH_BYTES = 4 << 20
 _KEPT_SKIPS = 1000
 
 
-class Row(NamedTuple):
+class EncodedMessage(NamedTuple):
     place: str
     json: bytes
 
@@ -26,10 +26,10 @@ class Skips:
         self.count = 0
         self.first: list[dict[str, str]] = []
 
-    def rows(self, entries: Iterable[Item | Skip], *, labelled: bool) -> Iterator[Row]:
+    def rows(self, entries: Iterable[Item | Skip], *, labelled: bool) -> Iterator[EncodedMessage]:
         for entry in entries:
             if isinstance(entry, Item):
-                yield Row(entry.place, _encode(entry, labelled))
+                yield EncodedMessage(entry.place, _encode(entry, labelled))
                 continue
             self.count += 1
             if self.count <= _KEPT_SKIPS:
@@ -49,8 +49,8 @@ def _encode(item: Item, labelled: bool) -> bytes:
     return b'%b%b"}' % (start, pybase64.b64encode(item.raw))
 
 
-def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    batch: list[Row] = []
+def in_batches(rows: Iterable[EncodedMessage]) -> Iterator[list[EncodedMessage]]:
+    batch: list[EncodedMessage] = []
     size = 0
     for row in rows:
         if batch and (len(batch) == _BATCH_MESSAGES or size + len(row.json) > _BATCH_BYTES):
@@ -62,7 +62,7 @@ def in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield batch
 
 
-def request_body(rows: Iterable[Row], **fields: object) -> bytes:
+def request_body(rows: Iterable[EncodedMessage], **fields: object) -> bytes:
     """A JSON object with these fields, and the rows as its `messages`."""
     start = json.dumps(fields | {"messages": []}).encode().removesuffix(b"]}")
     return b"%b%b]}" % (start, b",".join(row.json for row in rows))

@@ -76,6 +76,10 @@ def run(args: argparse.Namespace) -> int:
     ]
     if model["reason"]:
         lines.append(f"Not ready: {model['reason']}.")
+    # A service of an earlier release gives no warnings.
+    warnings = model.get("warnings", [])
+    lines += [f"Warning: {warning}" for warning in warnings]
     facts = {name: model[name] for name in ("version", "messages", "checksum")}
+    facts["warnings"] = warnings
     report(args, {**counts, "skips": skips.first, "source": source, **facts}, lines)
     return 1 if skips.count else 0

@@ -30,6 +30,7 @@ _MIN_APPLIED_SAMPLE = 20
 _MAX_APPLIED_INTERVAL = 0.5
 _STALE_SAMPLE_DAYS = 90
 _STALE_CHANGED_SHARE = 0.5
+_MAX_LEARNED_SPAM_SHARE = 0.7
 _APPLIED_RANGE = (0.001, 0.999)
 """A sample without any spam, or any ham, must not switch the filter off."""
 
@@ -42,6 +43,20 @@ class EstimateWithPreview:
     preview: Preview
     distribution: list[Bar]
     applied: bool = False
+
+
+def prior_warnings(view: ModelView) -> list[str]:
+    """What is likely wrong with the prior in force, each with the command that fixes it."""
+    messages = view.counts.messages
+    share = messages["spam"] / max(sum(messages.values()), 1)
+    if view.state.priors.current.spam is not None or share <= _MAX_LEARNED_SPAM_SHARE:
+        return []
+    return [
+        f"Spam is {share:.0%} of what was learned and no prior is set, so verdicts assume as much "
+        "spam in new mail. If there is less, too much good mail is called spam. Learn more ham, "
+        "or give the real share of spam: `postprior prior set 50%`, or "
+        "`postprior prior estimate --apply` once there is traffic."
+    ]
 
 
 class Prior:

@@ -73,7 +73,7 @@ def find_columns(
     """The columns of the table `name`, or a `SourceError` that names the flag to settle it."""
     header = find_header(records, options)
     rows = [r.cells for r in records if r.cells and (header is None or r.line > header.line)]
-    table = _Table(name, [cell.strip() for cell in header.cells] if header else [], rows)
+    table = _FirstRows(name, [cell.strip() for cell in header.cells] if header else [], rows)
 
     label = table.chosen(options.label_column, "--label-column")
     if label is None:
@@ -91,7 +91,7 @@ def find_columns(
 
 
 @dataclass(frozen=True, slots=True)
-class _Table:
+class _FirstRows:
     file: str
     names: list[str]
     rows: list[list[str]]

@@ -8,7 +8,7 @@ import pytest
 
 from postprior.cli import train
 from postprior.cli.main import main
-from postprior.cli.sending import Row, in_batches
+from postprior.cli.sending import EncodedMessage, in_batches
 from tests.support.processes import ROOT, Server, free_port
 from tests.support.samples import direct_checksum, rows, text
 
@@ -70,6 +70,18 @@ def test_train_tells_of_each_skip_and_shows_it_in_its_status(target, tmp_path, c
     out, err = capsys.readouterr()
     assert "2 learned, 0 relabelled, 0 unchanged, 0 overruled, 1 skipped" in out
     assert f"skipped {path}:3: " in err
+
+
+def test_a_model_of_mostly_spam_warns_until_a_prior_is_set(target, run, tmp_path):
+    assert run("train", write_lines(tmp_path / "a", rows(70, 30)), "--json")["warnings"] == []
+
+    trained = run("train", write_lines(tmp_path / "b", rows(80, 30)))
+
+    for printed in (trained, run("status")):
+        assert "Spam is 73% of what was learned" in printed
+        assert "`postprior prior set 50%`" in printed
+    run("prior", "set", "50%")
+    assert run("status", "--json")["warnings"] == []
 
 
 def test_an_interrupted_import_is_run_again(target, run, training, monkeypatch):
@@ -246,6 +258,6 @@ def test_imports_in_one_second_have_sources_of_their_own(run, training):
 
 
 def test_batches_are_bounded_in_count_and_size():
-    small, large = Row("", b"x"), Row("", bytes(3 << 20))
+    small, large = EncodedMessage("", b"x"), EncodedMessage("", bytes(3 << 20))
 
     assert [len(batch) for batch in in_batches([small] * 501 + [large] * 2)] == [500, 2, 1]

@@ -12,6 +12,7 @@ from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, LoadedS
 from postprior.doors.web.exchange import Rule, Rules
 from postprior.doors.web.openapi import takes
 from postprior.filter import Filter
+from postprior.filter.prior import prior_warnings
 from postprior.schema.state import ModelSettings
 from postprior.service.service import Service
 from postprior_model.calibration import Bin
@@ -64,6 +65,7 @@ class ModelOut(BaseModel):
     tokens: int = Field(description="Distinct tokens.")
     checksum: str = Field(description="Depends on the counts alone.")
     reason: str | None = Field(description="Why every verdict is `unsure`, while it is.")
+    warnings: list[str] = Field(description="What an operator should change, and the command.")
     last_feedback_at: datetime | None
     store_error: str | None = Field(description="Why the store is not followed, while it is not.")
     calibration: CalibrationOut
@@ -87,6 +89,7 @@ async def get_model(service: LoadedService) -> ModelOut:
         tokens=view.counts.tokens,
         checksum=view.counts.checksum,
         reason=view.model.missing,
+        warnings=prior_warnings(view),
         last_feedback_at=view.progress.fed_at,
         store_error=str(fault) if fault else None,
         calibration=CalibrationOut.of(service.filter),
