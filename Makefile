@@ -39,7 +39,7 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --constraint requirements.txt --editable .
 	@echo "Compiling the kernels, once."
 	$(BIN)/python -m compileall -q model service
-	$(BIN)/python -c 'from postprior_model.model import warm_up; warm_up()'
+	$(BIN)/python -c 'from postprior_model.warm_up import warm_up; warm_up()'
 	touch $@
 
 .venv/dev-installed: .venv/installed requirements-dev.txt

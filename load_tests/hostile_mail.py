@@ -15,7 +15,7 @@ from functools import partial
 from itertools import pairwise
 
 from postprior_model.mail import read_mail
-from postprior_model.model import warm_up
+from postprior_model.warm_up import warm_up
 
 SIZE = 64 << 20
 NESTED = b"".join(

@@ -30,7 +30,7 @@ from load_tests.harness.markdown import Target, hardware, judge, table
 from load_tests.harness.scores import error_percent, rows_of, scores_of
 from postprior.sources import Item
 from postprior_model import Settings, TokenizerOptions
-from postprior_model.evaluation import Row, Scores, cross_validate, measure, replay
+from postprior_model.evaluation import Example, Scores, cross_validate, measure, replay
 from postprior_model.evaluation.replay import assign_folds
 from postprior_model.tokens import FIELD_MASK, Field
 
@@ -73,7 +73,7 @@ def uncounted(items: Sequence[Item]) -> int:
 
 
 def validate_variant(
-    rows: Sequence[Row], settings: Settings, options: TokenizerOptions
+    rows: Sequence[Example], settings: Settings, options: TokenizerOptions
 ) -> tuple[Scores, float]:
     """The scores, and the mean seconds to a fold's first score: learning and calibration."""
     clock = [time.process_time()]
@@ -89,7 +89,7 @@ def validate_variant(
     return scores, float(np.diff(clock)[sizes.cumsum() - sizes].mean())
 
 
-def matrix_of(rows: Sequence[Row]) -> csr_matrix:
+def matrix_of(rows: Sequence[Example]) -> csr_matrix:
     bags = [row.tokens for row in rows]
     columns = np.unique(np.concatenate([bag.keys for bag in bags]), return_inverse=True)[1]
     counts = [np.ones(len(bag.keys)) if bag.counts is None else bag.counts for bag in bags]
@@ -98,7 +98,7 @@ def matrix_of(rows: Sequence[Row]) -> csr_matrix:
 
 
 def validate_other(
-    items: Sequence[Item], rows: Sequence[Row], estimator: ClassifierMixin
+    items: Sequence[Item], rows: Sequence[Example], estimator: ClassifierMixin
 ) -> tuple[Scores, float]:
     matrix, fold_of = matrix_of(rows), assign_folds(rows, FOLDS, SEED)
     is_spam = np.array([row.label == "spam" for row in rows])
@@ -143,7 +143,7 @@ def report(name: str, items: Sequence[Item]) -> list[Target]:
     return [worst] if is_mail else []
 
 
-def without(field: Field, row: Row) -> Row:
+def without(field: Field, row: Example) -> Example:
     keys = row.tokens.keys
     return row._replace(tokens=replace(row.tokens, keys=keys[keys & FIELD_MASK != field]))
 
@@ -153,7 +153,7 @@ def ablate(name: str, items: Sequence[Item], fields: Sequence[Field] = ()) -> No
     forward = np.arange(len(items))
     orders = (forward, forward[::-1], np.random.default_rng(SEED).permutation(forward))
 
-    def error(rows: Sequence[Row], settings: Settings, options: TokenizerOptions) -> float:
+    def error(rows: Sequence[Example], settings: Settings, options: TokenizerOptions) -> float:
         runs = (replay([rows[index] for index in order], settings, options) for order in orders)
         return float(np.prod([error_percent(run[skipped:]) for run in runs]) ** (1 / len(orders)))
 

@@ -19,7 +19,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from load_tests.faults.run import JOBS, WEIGHTS, Run
-from postprior_model.model import warm_up
+from postprior_model.warm_up import warm_up
 
 VERIFY_EVERY = 25
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from postprior.sources import Item
-from postprior_model.evaluation import Row, Scores
+from postprior_model.evaluation import Example, Scores
 from postprior_model.evaluation.ranking import Ranking
 from postprior_model.tokens import Tokenizer, TokenizerOptions
 
 _LEAST_PROBABILITY = 1e-6
 
 
-def rows_of(items: Sequence[Item], options: TokenizerOptions) -> list[Row]:
+def rows_of(items: Sequence[Item], options: TokenizerOptions) -> list[Example]:
     tokenize = Tokenizer(options).tokenize
     messages = ((item.message(), item.label) for item in items)
-    return [Row(message.identity, tokenize(message), label) for message, label in messages]
+    return [Example(message.identity, tokenize(message), label) for message, label in messages]
 
 
 def scores_of(items: Sequence[Item], probabilities: Sequence[float]) -> Scores:

@@ -34,7 +34,7 @@ from load_tests.prevalence.trials import (
 from postprior.sources import Item
 from postprior_model import Settings, TokenizerOptions
 from postprior_model.calibration.odds import logit
-from postprior_model.evaluation import Row
+from postprior_model.evaluation import Example
 from postprior_model.histogram import Histogram
 from postprior_model.prevalence import estimate_prevalence
 
@@ -46,7 +46,7 @@ def as_text(item: Item) -> Item:
     return Item(item.place, item.label, text=message.body, subject=message.subject)
 
 
-def report_calibration(rows: Sequence[Row], splits: int) -> tuple[list[Trial], list[Trial]]:
+def report_calibration(rows: Sequence[Example], splits: int) -> tuple[list[Trial], list[Trial]]:
     """Returns the Platt trials: one for each shuffled split, and each stretch of the replay."""
     by_method: dict[str, list[Trial]] = {"none": [], "isotonic": [], "platt": []}
     for seed in range(splits):
@@ -82,7 +82,7 @@ def report_calibration(rows: Sequence[Row], splits: int) -> tuple[list[Trial], l
     return by_method["platt"], stretches
 
 
-def training_lines(rows: Sequence[Row], splits: int) -> Iterator[list[str]]:
+def training_lines(rows: Sequence[Example], splits: int) -> Iterator[list[str]]:
     ways = {
         "All spam first": lambda learned: first(learned, len(learned), len(learned)),
         "1% wrong labels": lambda learned: mislabelled(learned, 100),
@@ -97,7 +97,7 @@ def training_lines(rows: Sequence[Row], splits: int) -> Iterator[list[str]]:
         yield [name, f"{loss:.3f}", *summary(guesses(trials, SHARES))]
 
 
-def re_estimation_lines(rows: Sequence[Row], splits: int) -> Iterator[list[str]]:
+def re_estimation_lines(rows: Sequence[Example], splits: int) -> Iterator[list[str]]:
     threshold = logit(Settings().spam_threshold)
     errors: dict[str, list[tuple[float, float]]] = {"50%, as trained": [], "Estimated": []}
     for seed in range(splits):
@@ -114,7 +114,7 @@ def re_estimation_lines(rows: Sequence[Row], splits: int) -> Iterator[list[str]]
         yield [name, f"{false_positives:.3%}", f"{misses:.1%}"]
 
 
-def ordered_lines(rows: Sequence[Row], learning: Sequence[Trial]) -> Iterator[list[str]]:
+def ordered_lines(rows: Sequence[Example], learning: Sequence[Trial]) -> Iterator[list[str]]:
     starts = range(WARM_UP, len(rows) - TRAFFIC + 1, TRAFFIC)
     frozen = [trial(trained(rows[:start]), rows[start : start + TRAFFIC]) for start in starts]
     for name, trials in (("Frozen", frozen), ("Learning", learning)):

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model import Classifier, Estimate, Label, Settings
+from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
-from postprior_model.calibration.odds import Floats, logit
-from postprior_model.evaluation import Row
+from postprior_model.calibration.odds import logit
+from postprior_model.evaluation import Example
 from postprior_model.histogram import Histogram
 from postprior_model.prevalence import estimate_prevalence
 
@@ -52,11 +53,11 @@ def log_loss(log_odds: Floats, is_spam: Flags) -> float:
     return float(np.logaddexp(0, np.where(is_spam, -log_odds, log_odds)).mean())
 
 
-def spam_flags(rows: Sequence[Row]) -> Flags:
+def spam_flags(rows: Sequence[Example]) -> Flags:
     return np.array([row.label == "spam" for row in rows])
 
 
-def trained(rows: Sequence[Row]) -> Classifier:
+def trained(rows: Sequence[Example]) -> Classifier:
     """Scores after every 500 lessons and at the end, so that it refits only as a service would."""
     classifier = Classifier()
     for index, row in enumerate(rows, 1):
@@ -66,25 +67,25 @@ def trained(rows: Sequence[Row]) -> Classifier:
     return classifier
 
 
-def trial(classifier: Classifier, rows: Sequence[Row]) -> Trial:
+def trial(classifier: Classifier, rows: Sequence[Example]) -> Trial:
     evidence = np.array([classifier._score_tokens(row.tokens).evidence for row in rows])
     return Trial(classifier._calibration, evidence, spam_flags(rows))
 
 
-def shuffled(rows: Sequence[Row], seed: int) -> tuple[list[Row], list[Row]]:
+def shuffled(rows: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
     """Two thirds to learn and one to score. Copies of a message stay on one side."""
     distinct = list({row.identity: row for row in rows}.values())
     order = [distinct[index] for index in np.random.default_rng(seed).permutation(len(distinct))]
     return order[: len(order) * 2 // 3], order[len(order) * 2 // 3 :]
 
 
-def first(rows: Sequence[Row], spam: int, ham: int) -> list[Row]:
+def first(rows: Sequence[Example], spam: int, ham: int) -> list[Example]:
     return [row for row in rows if row.label == "spam"][:spam] + [
         row for row in rows if row.label == "ham"
     ][:ham]
 
 
-def mislabelled(rows: Sequence[Row], every: int) -> list[Row]:
+def mislabelled(rows: Sequence[Example], every: int) -> list[Example]:
     other: dict[Label, Label] = {"spam": "ham", "ham": "spam"}
     return [
         row if index % every else row._replace(label=other[row.label])
@@ -92,7 +93,7 @@ def mislabelled(rows: Sequence[Row], every: int) -> list[Row]:
     ]
 
 
-def replay(rows: Sequence[Row], settings: Settings) -> tuple[Trial, Floats, list[Calibration]]:
+def replay(rows: Sequence[Example], settings: Settings) -> tuple[Trial, Floats, list[Calibration]]:
     """Score, then learn, in order: the evidence, the log ratios, and each one's calibration."""
     classifier, scores, calibrations = Classifier(settings), [], []
     for row in rows:

@@ -6,7 +6,7 @@ import numpy as np
 
 from postprior_model.calibration import Calibration
 from postprior_model.calibration.odds import logit
-from postprior_model.events.text import Weighed
+from postprior_model.naive_bayes.text import TextShares
 from postprior_model.score import Explanation, Score, SignalShare, TokenShare
 from postprior_model.tokens import FIELD_MASK, Field, Tokens
 
@@ -19,27 +19,27 @@ def explain(
     calibration: Calibration,
     tokens: Tokens,
     texts: Mapping[int, str],
-    weighed: Weighed,
+    text_shares: TextShares,
     signal_shares: Mapping[str, float],
 ) -> Explanation:
-    """`weighed` and `signal_shares` are the parts of `score.evidence`; `texts` names the keys."""
+    """`text_shares` and `signal_shares` add up to `score.evidence`; `texts` names the keys."""
     # A calibration need not be straight. Every part is scaled by the slope of its chord from no
     # evidence to this message's, which is the one slope at which the parts add up.
     offset = calibration.log_ratio(0.0)
     reach = score.evidence if abs(score.evidence) > _NEAR_ZERO else _NEAR_ZERO
     slope = (calibration.log_ratio(reach) - offset) / reach
 
-    fields = {field.name.lower(): slope * float(weighed.by_field[field]) for field in Field}
+    fields = {field.name.lower(): slope * float(text_shares.by_field[field]) for field in Field}
     fields["signals"] = slope * sum(signal_shares.values())
 
-    shares = weighed.by_token
+    shares = text_shares.by_token
     order = np.argsort(-shares, kind="stable")
     spammy, hammy = order[shares[order] > 0], order[shares[order] < 0]
     strongest = []
     for i in [*spammy[:_TOKENS_PER_LABEL], *hammy[-_TOKENS_PER_LABEL:]]:
-        key, (spam, ham) = int(tokens.keys[i]), weighed.pairs[i].tolist()
+        key, (spam, ham) = int(tokens.keys[i]), text_shares.pairs[i].tolist()
         field = Field(key & FIELD_MASK).name.lower()
-        share, log_ratio = slope * float(shares[i]), float(weighed.log_ratios[i])
+        share, log_ratio = slope * float(shares[i]), float(text_shares.log_ratios[i])
         strongest.append(TokenShare(texts[key], field, share, log_ratio, spam, ham))
 
     signals = [

@@ -12,12 +12,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from postprior_model.arrays import Floats
+
 _FORMAT = b"\x01"
 _STEPS = 32
 _LOWEST_POWER, _HIGHEST_POWER = -16, 24
 
 
-def _edges() -> NDArray[np.float64]:
+def _edges() -> Floats:
     step = np.arange((_HIGHEST_POWER - _LOWEST_POWER) * _STEPS + 1, dtype=np.int32)
     positive = np.ldexp(1 + step % _STEPS / _STEPS, step // _STEPS + _LOWEST_POWER)
     return np.concatenate([-positive[::-1], positive])
@@ -42,14 +44,14 @@ class Histogram:
         self.total = int(self.counts.sum())
 
     @classmethod
-    def of(cls, evidence: Sequence[float] | NDArray[np.float64]) -> Self:
+    def of(cls, evidence: Sequence[float] | Floats) -> Self:
         """Count one message for each value. Raises `ValueError` if one is NaN."""
         values = np.asarray(evidence, dtype=np.float64)
         if np.isnan(values).any():
             raise ValueError("evidence must not be NaN")
         return cls(np.bincount(np.searchsorted(EDGES[1:-1], values, "right"), minlength=BINS))
 
-    def occupied(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def occupied(self) -> tuple[Floats, Floats]:
         """The centres of the bins that hold a message, rising, and their counts."""
         bins = np.flatnonzero(self.counts)
         return CENTRES[bins], self.counts[bins].astype(np.float64)

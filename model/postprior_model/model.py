@@ -3,17 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
 from postprior_model.calibration.odds import logit
 from postprior_model.counts import Counts
-from postprior_model.events import TextModel
 from postprior_model.explanation import explain
 from postprior_model.message import LABELS, Label, Message
+from postprior_model.naive_bayes import TextModel
 from postprior_model.score import Score, Verdict
 from postprior_model.settings import Settings
 from postprior_model.signals import SignalModel
@@ -46,7 +45,7 @@ def check_settings(settings: Settings, options: TokenizerOptions) -> None:
 
 
 def check_prior(prior: float) -> float:
-    """The prior, if it is one."""
+    """Returns the prior, or raises `ValueError` unless it lies between 0 and 1."""
     if not 0 < prior < 1:
         raise ValueError(f"prior must be above 0 and below 1, not {prior}")
     return prior
@@ -78,23 +77,23 @@ class Model:
         self._text: TextModel | None = None
 
     def prepare(self) -> TextModel:
-        """Derives now what the first score would. Call it on a thread that is not scoring.
+        """Fits the text model, which the first score would otherwise wait for.
 
-        That is microseconds with the default settings. Others sum over the counts of counts, and
-        walk the vocabulary once when they come into force.
+        With the default settings that takes microseconds. Others sum over the counts of counts,
+        and read the whole vocabulary once, so call this on a thread that is not scoring.
         """
         if self._text is None:
             self._text = TextModel(self.tokenizer, self.counts, self.settings)
         return self._text
 
     def evidence(self, tokens: Tokens) -> float:
-        """The Naive Bayes sum, before calibration and prior. Positive speaks for spam."""
+        """The Naive Bayes sum, before calibration and prior. Positive means spam."""
         evidence = self.prepare().evidence(tokens)
         if tokens.signals:
             evidence += math.fsum(self._signal_shares(tokens).values())
         return evidence
 
-    def held_out_evidence(self, lessons: Sequence[tuple[Tokens, Label]]) -> NDArray[np.float64]:
+    def held_out_evidence(self, lessons: Sequence[tuple[Tokens, Label]]) -> Floats:
         """For each learned message, the evidence it would get had it alone not been learned."""
         text = self.prepare()
         evidence = np.empty(len(lessons))
@@ -118,7 +117,7 @@ class Model:
         """The same as `score`, with its `explanation`."""
         tokens, texts = self.tokenizer.tokenize(message), self.tokenizer.describe(message)
         score = self.score(tokens, prior=prior)
-        parts = self.prepare().weigh(tokens), self._signal_shares(tokens)
+        parts = self.prepare().shares(tokens), self._signal_shares(tokens)
         return replace(score, explanation=explain(score, self.calibration, tokens, texts, *parts))
 
     def _signal_shares(self, tokens: Tokens, held_out: Label | None = None) -> dict[str, float]:
@@ -135,16 +134,6 @@ class Model:
             if probability < self.settings.ham_threshold:
                 return "ham"
         return "unsure"
-
-
-@cache
-def warm_up() -> None:
-    """Runs every compiled kernel of the library once, so that no message waits for the compiler."""
-    # The rehearsal builds models, so it can only be imported once this module is complete.
-    from postprior_model.rehearsal import rehearse_reading, rehearse_scoring
-
-    rehearse_scoring()
-    rehearse_reading()
 
 
 def _training_share(counts: Counts) -> float:

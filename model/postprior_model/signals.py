@@ -6,7 +6,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from postprior_model.counts import Counts, Delta
-from postprior_model.counts.rows import HAM, SPAM
 from postprior_model.counts.signal_sums import (
     COUNT,
     ONE,
@@ -16,6 +15,7 @@ from postprior_model.counts.signal_sums import (
     SignalSums,
     fixed_point,
 )
+from postprior_model.counts.token_counts import HAM, SPAM
 from postprior_model.message import Label, Signals
 
 MAX_SIGNALS = 32

@@ -108,8 +108,8 @@ def test_any_history_ends_in_the_direct_count(seed):
             counts.settle()
         assert_holds(counts, learned.values(), keys)
         if rng.random() < 0.5:
-            bands = counts.spectrum().bands()
-            found = zip(bands.keys.tolist(), bands.pairs.tolist(), bands.sizes, strict=True)
+            groups = counts.counts_of_counts().groups()
+            found = zip(groups.keys.tolist(), groups.pairs.tolist(), groups.sizes, strict=True)
             assert {(key & FIELD_MASK, *pair): size for key, pair, size in found} == Counter(
                 (key & FIELD_MASK, *pair) for key, pair in table_of(whole(counts)).items()
             )
@@ -174,7 +174,7 @@ def test_a_token_costs_at_most_40_bytes_while_growing_churning_and_shrinking():
 def test_keys_of_one_shard_do_not_crowd_together():
     keys = random_keys(np.random.default_rng(8), 50_000) >> np.uint64(8)
     counts = settled(Counts(), spam_with(keys))
-    taken = counts._view.table.words[::2] != 0
+    taken = counts._tables.table.words[::2] != 0
     longest_run = np.diff(np.flatnonzero(~taken)).max()
     assert longest_run < 100
     assert counts.look_up(keys)[:, 0].all()

@@ -8,7 +8,7 @@ from pytest import approx  # noqa: PT013
 
 from postprior_model import Settings
 from postprior_model.counts import Counts, Delta
-from postprior_model.counts.rows import sorted_rows
+from postprior_model.counts.token_counts import sorted_counts
 from postprior_model.tokens import Tokens
 from tests.support.counted import counts_of, plain_model_of, settled
 
@@ -32,7 +32,7 @@ def text(words="", **signals):
 
 
 def learned(spam, ham, words):
-    rows = sorted_rows(np.array([*map(key, words)], np.uint64), np.array([*words.values()]))
+    rows = sorted_counts(np.array([*map(key, words)], np.uint64), np.array([*words.values()]))
     return Delta(rows, spam, ham)
 
 

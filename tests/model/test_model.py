@@ -9,7 +9,7 @@ from pytest import approx  # noqa: PT013
 
 from postprior_model import Settings, TokenizerOptions, read_text
 from postprior_model.counts import Counts
-from postprior_model.counts.spectrum import Spectrum
+from postprior_model.counts.counts_of_counts import CountsOfCounts
 from postprior_model.model import check_settings
 from postprior_model.tokens import FIELD_MASK, Tokenizer, Tokens
 from tests.support.counted import (
@@ -50,7 +50,7 @@ def test_damped_evidence_equals_its_formula(term_counts, copies):
 
 
 def test_the_default_model_keeps_no_counts_of_counts(monkeypatch):
-    monkeypatch.setattr(Spectrum, "of", None)
+    monkeypatch.setattr(CountsOfCounts, "of", None)
     lessons = random_lessons(2, 10)
     assert np.isfinite(model_of(counts_of(lessons)).held_out_evidence(lessons)).all()
 

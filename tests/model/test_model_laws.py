@@ -11,7 +11,7 @@ from pytest import approx  # noqa: PT013
 from postprior_model import read_text
 from postprior_model.calibration import fit_calibration
 from postprior_model.counts import Counts
-from postprior_model.counts.spectrum import Spectrum
+from postprior_model.counts.counts_of_counts import CountsOfCounts
 from postprior_model.model import Model
 from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
 from tests.support.counted import counts_of, delta_of, model_of, random_keys, settled
@@ -168,7 +168,7 @@ def test_tokens_explain_all_that_they_add(variant):
 def test_a_small_write_does_not_walk_the_vocabulary(variant, monkeypatch):
     counts = variant.model().counts
     variant.model(counts).prepare()
-    monkeypatch.setattr(Spectrum, "of", None)
+    monkeypatch.setattr(CountsOfCounts, "of", None)
     for lesson in variant.unseen:
         counts = settled(counts, delta_of([lesson]))
         assert math.isfinite(variant.model(counts).evidence(lesson[0]))

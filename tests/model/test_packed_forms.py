@@ -46,8 +46,8 @@ def test_unpacking_gives_back_what_was_packed(term_counts):
         assert (again.counts is None, again.signals) == (not term_counts, tokens.signals)
     delta = Delta.sum([delta_of(lessons[:30]), delta_of(lessons[25:], -1)])
     again = Delta.unpack(delta.pack())
-    assert np.array_equal(again.rows.keys, delta.rows.keys)
-    assert np.array_equal(again.rows.pairs, delta.rows.pairs)
+    assert np.array_equal(again.tokens.keys, delta.tokens.keys)
+    assert np.array_equal(again.tokens.pairs, delta.tokens.pairs)
     assert (again.spam, again.ham, again.signals) == (delta.spam, delta.ham, delta.signals)
 
 

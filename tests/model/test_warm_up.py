@@ -9,7 +9,7 @@ import sys
 from numba.extending import is_jitted
 from postprior_model import *
 from postprior_model.counts import *
-from postprior_model.model import warm_up
+from postprior_model.warm_up import warm_up
 from postprior_model.tokens import Tokenizer
 
 def compiled():

@@ -13,7 +13,7 @@ started = []
 sys.addaudithook(lambda name, call: name == "subprocess.Popen" and started.append(call[1]))
 warming._cores = lambda: 2
 warming.warm_kernels()
-print(sum(warming._HELPER in command for command in started), len(_render.stats.cache_hits))
+print(sum(warming._COMPILE_READER in command for command in started), len(_render.stats.cache_hits))
 """
 
 

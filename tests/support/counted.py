@@ -79,4 +79,6 @@ def direct_count(steps):
 
 
 def table_of(delta):
-    return dict(zip(delta.rows.keys.tolist(), map(tuple, delta.rows.pairs.tolist()), strict=True))
+    return dict(
+        zip(delta.tokens.keys.tolist(), map(tuple, delta.tokens.pairs.tolist()), strict=True)
+    )

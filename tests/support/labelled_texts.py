@@ -3,7 +3,7 @@
 import random
 
 from postprior_model import TokenizerOptions, read_text
-from postprior_model.evaluation import Row
+from postprior_model.evaluation import Example
 from postprior_model.tokens import Tokenizer
 
 _WORDS = [a + b + c for a in "bdfgklmnps" for b in "aeiou" for c in "lmnrst"]
@@ -24,7 +24,7 @@ def labelled_texts(count, seed=0):
 def rows_of(texts):
     tokenizer = Tokenizer(TokenizerOptions())
     messages = [(read_text(text), label) for label, text in texts]
-    return [Row(each.identity, tokenizer.tokenize(each), label) for each, label in messages]
+    return [Example(each.identity, tokenizer.tokenize(each), label) for each, label in messages]
 
 
 def write_table(path, texts):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from postprior_model.calibration.odds import Floats
+from postprior_model.arrays import Floats
 
 
 @dataclass(frozen=True, slots=True)

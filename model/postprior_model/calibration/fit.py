@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration.curve import Curve
 from postprior_model.calibration.fitted import Calibration
 from postprior_model.calibration.isotonic import fit_isotonic
-from postprior_model.calibration.odds import Floats
 from postprior_model.calibration.platt import fit_platt
 from postprior_model.histogram import Histogram
 from postprior_model.settings import Settings

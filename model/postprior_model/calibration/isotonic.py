@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration.curve import Curve
-from postprior_model.calibration.odds import Floats
 
 
 class Block(NamedTuple):

@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from postprior_model.arrays import Floats
 
 
 def logit(probability: float) -> float:

@@ -10,8 +10,9 @@ import math
 
 import numpy as np
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration.curve import Curve
-from postprior_model.calibration.odds import Floats, expit
+from postprior_model.calibration.odds import expit
 
 # Each lean is a Student-t prior: a precision near its centre, and a reach past which it lets go.
 _SLOPE_PRECISION, _SLOPE_REACH = 60.0, 0.5  # of the slope's logarithm

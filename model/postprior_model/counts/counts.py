@@ -1,4 +1,4 @@
-"""Everything that has been learned, as one thread scores from it while another adds to it."""
+"""All that has been learned. One thread can score from it while another adds to it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,42 +8,42 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from postprior_model.counts.counts_of_counts import CountsOfCounts
 from postprior_model.counts.delta import SHARDS, TOTALS_SHARD, Delta
-from postprior_model.counts.rows import (
+from postprior_model.counts.hash_table import HashTable
+from postprior_model.counts.signal_sums import NO_SIGNALS, SignalSums
+from postprior_model.counts.summary import EMPTY_SUMMARY, TOKENS, Summary
+from postprior_model.counts.token_counts import (
     HAM,
-    NO_ROWS,
+    NO_TOKENS,
     SPAM,
     TOKEN_SHARDS,
     Keys,
     Pairs,
-    Rows,
+    TokenCounts,
     add_by_shard,
 )
-from postprior_model.counts.signal_sums import NO_SIGNALS, SignalSums
-from postprior_model.counts.spectrum import Spectrum
-from postprior_model.counts.summary import EMPTY_SUMMARY, TOKENS, Summary
-from postprior_model.counts.table import Table
 from postprior_model.message import Label
 
-_WALK = 32
-"""Shards in one step of a walk through the vocabulary. It bounds the memory that takes."""
+_SHARDS_AT_ONCE = 32
+"""A pass over the vocabulary reads this many shards at a time, which bounds its memory."""
 
 
-class _View(NamedTuple):
+class _Tables(NamedTuple):
     """Replaced as a whole, so that a reader never pairs a table with the wrong overlay."""
 
-    table: Table
+    table: HashTable
     writes: int
-    """The table's `writes` for which this view holds."""
-    overlay: Table | None
-    """The present counts of the keys that changed since."""
+    """This pair is valid until the table's `writes` exceeds this number."""
+    overlay: HashTable | None
+    """The current counts of the keys whose changes are not in the table yet."""
 
     def stale(self) -> bool:
         return self.table.writes > self.writes
 
 
-def _fresh_view(overlay: Table | None) -> _View:
-    return _View(Table.sized_for(EMPTY_SUMMARY.shards), 0, overlay)
+def _empty_tables(overlay: HashTable | None) -> _Tables:
+    return _Tables(HashTable.sized_for(EMPTY_SUMMARY.shards), 0, overlay)
 
 
 class Counts:
@@ -59,19 +59,19 @@ class Counts:
         self.messages: dict[Label, int] = {"spam": 0, "ham": 0}
         self.signals: SignalSums = NO_SIGNALS
         self._summary: Summary = EMPTY_SUMMARY
-        self._view = _fresh_view(None)
-        self._spectrum: Spectrum | None = None
+        self._tables = _empty_tables(None)
+        self._counts_of_counts: CountsOfCounts | None = None
 
     @staticmethod
     def of(deltas: Sequence[Delta]) -> "Counts":
         """The sum of `deltas`, in a table that is sized once."""
-        totals = Delta.sum(replace(delta, rows=NO_ROWS) for delta in deltas)
-        counts, _ = Counts()._summed(totals, NO_ROWS.pairs)
+        totals = Delta.sum(replace(delta, tokens=NO_TOKENS) for delta in deltas)
+        counts, _ = Counts()._summed(totals, NO_TOKENS.pairs)
         # Shard by shard, so that loading needs little memory beyond the deltas and the table.
-        shards = add_by_shard(delta.rows for delta in deltas)
-        for rows in shards:
-            counts._summary, _ = counts._summary.after(rows, np.zeros_like(rows.pairs))
-        counts._view = _View(Table.of_parts(shards, counts._summary.shards), 0, None)
+        shards = add_by_shard(delta.tokens for delta in deltas)
+        for shard in shards:
+            counts._summary, _ = counts._summary.after(shard, np.zeros_like(shard.pairs))
+        counts._tables = _Tables(HashTable.of_parts(shards, counts._summary.shards), 0, None)
         return counts
 
     def plus(self, delta: Delta) -> "Counts":
@@ -79,49 +79,50 @@ class Counts:
 
         Raises `ValueError` if a count would fall below zero.
         """
-        keys, tokens = delta.rows.keys, self.tokens
-        table, writes, earlier = self._view
+        keys, tokens = delta.tokens.keys, self.tokens
+        table, writes, earlier = self._tables
         before = self.look_up(keys, release_gil=True)
         counts, after = self._summed(delta, before)
-        overlay = Table.of(keys, after)
+        overlay = HashTable.of(keys, after)
         if earlier is not None:
             overlay = earlier.joined(overlay)
-        # Empty counts share no table, so they stay fit for reuse.
-        counts._view = _View(table, writes, overlay) if tokens else _fresh_view(overlay)
-        # With a long backlog, nobody is reading the spectrum, or making it anew is as cheap.
-        spectrum = self._spectrum
-        if spectrum is not None and spectrum.backlog < tokens // 16 + 1024:
-            counts._spectrum = spectrum.moved(keys, before, after) if len(keys) else spectrum
+        # Empty counts do not share their table, so that they stay valid and can be reused.
+        counts._tables = _Tables(table, writes, overlay) if tokens else _empty_tables(overlay)
+        # Counts of counts with a long backlog are dropped: either nobody reads them, or
+        # computing them again costs no more than catching up.
+        kept = self._counts_of_counts
+        if kept is not None and kept.backlog < tokens // 16 + 1024:
+            counts._counts_of_counts = kept.moved(keys, before, after) if len(keys) else kept
         return counts
 
     def settle(self) -> None:
         """Writes what `plus` added into the shared table, which grows or shrinks as needed."""
-        view = table, _, overlay = self._view
+        tables = table, _, overlay = self._tables
         if overlay is None:
             return
-        self._check(view)
-        # This view stays good through the write that is about to begin: the overlay hides it.
-        self._view = _View(table, table.writes + 1, overlay)
+        self._check(tables)
+        # Readers check the overlay too, so they never see a half-written entry of the table.
+        self._tables = _Tables(table, table.writes + 1, overlay)
         table = table.absorb(overlay, self._summary.shards)
-        self._view = _View(table, table.writes, None)
+        self._tables = _Tables(table, table.writes, None)
 
     def look_up(self, keys: Keys, *, release_gil: bool = False) -> Pairs:
         """A new array with the spam and the ham count of each key.
 
-        A scoring thread keeps the GIL: winning it back would take longer than the look-up.
+        A scoring thread keeps the GIL: taking it back would take longer than the look-up.
         """
-        view = self._view
-        pairs = view.table.look_up(keys, view.overlay, release_gil=release_gil)
-        self._check(view)
+        tables = self._tables
+        pairs = tables.table.look_up(keys, tables.overlay, release_gil=release_gil)
+        self._check(tables)
         return pairs
 
     def run_on_table(self, kernel: Callable[..., object], *arguments: object) -> bool:
         """Calls `kernel(words, starts, *arguments)` if the table is settled, and says so."""
-        view = self._view
-        if view.overlay is not None:
+        tables = self._tables
+        if tables.overlay is not None:
             return False
-        kernel(view.table.words, view.table.starts, *arguments)
-        self._check(view)
+        kernel(tables.table.words, tables.table.starts, *arguments)
+        self._check(tables)
         return True
 
     def shard(self, index: int) -> Delta:
@@ -129,16 +130,17 @@ class Counts:
         if not 0 <= index < SHARDS:
             raise IndexError(f"shards are numbered 0 to {SHARDS - 1}, not {index}")
         if index == TOTALS_SHARD:
-            return Delta(NO_ROWS, self.messages["spam"], self.messages["ham"], self.signals)
-        return Delta(self._rows(index, index + 1))
+            return Delta(NO_TOKENS, self.messages["spam"], self.messages["ham"], self.signals)
+        return Delta(self._token_counts(index, index + 1))
 
-    def spectrum(self) -> Spectrum:
-        """The counts of counts. The first call walks the vocabulary; `plus` then carries them."""
-        spectrum = self._spectrum or Spectrum.of(
-            self._rows(i, i + _WALK) for i in range(0, TOKEN_SHARDS, _WALK)
+    def counts_of_counts(self) -> CountsOfCounts:
+        """The first call reads the whole vocabulary. After that, `plus` keeps them up to date."""
+        kept = self._counts_of_counts or CountsOfCounts.of(
+            self._token_counts(i, i + _SHARDS_AT_ONCE)
+            for i in range(0, TOKEN_SHARDS, _SHARDS_AT_ONCE)
         )
-        self._spectrum = spectrum = spectrum.caught_up()
-        return spectrum
+        self._counts_of_counts = kept = kept.caught_up()
+        return kept
 
     @property
     def fields(self) -> NDArray[np.int64]:
@@ -153,7 +155,7 @@ class Counts:
     @property
     def nbytes(self) -> int:
         """The table's memory. Once settled: at most 40 bytes a token, and 8.2 KB."""
-        table, _, overlay = self._view
+        table, _, overlay = self._tables
         return table.nbytes + (overlay.nbytes if overlay else 0)
 
     @property
@@ -163,7 +165,7 @@ class Counts:
         return blake2b(tokens + self.shard(TOTALS_SHARD).pack(), digest_size=16).hexdigest()
 
     def _summed(self, delta: Delta, before: Pairs) -> tuple["Counts", Pairs]:
-        """New counts, still without a view, with `delta` in their sums; and its keys' counts."""
+        """New counts without tables, whose sums include `delta`; and the new counts of its keys."""
         counts = object.__new__(Counts)
         spam, ham = self.messages["spam"] + delta.spam, self.messages["ham"] + delta.ham
         if min(spam, ham) < 0:
@@ -172,20 +174,20 @@ class Counts:
         counts.signals = self.signals.plus(delta.signals)
         if counts.signals.is_negative(delta.signals.by_name):
             raise ValueError("a signal's count would fall below zero")
-        counts._summary, after = self._summary.after(delta.rows, before)
-        counts._spectrum = None
+        counts._summary, after = self._summary.after(delta.tokens, before)
+        counts._counts_of_counts = None
         return counts, after
 
-    def _rows(self, first: int, end: int) -> Rows:
-        table, _, overlay = self._view
+    def _token_counts(self, first: int, end: int) -> TokenCounts:
+        table, _, overlay = self._tables
         keys = np.concatenate([each.keys_in(first, end) for each in (table, overlay) if each])
         keys.sort()
         keys = keys[1:][keys[1:] != keys[:-1]]  # Drops repeats, and the zeros of the free slots.
         pairs = self.look_up(keys, release_gil=True)
         (known,) = (pairs[:, SPAM] | pairs[:, HAM]).nonzero()
-        return Rows(keys[known], pairs.take(known, axis=0))
+        return TokenCounts(keys[known], pairs.take(known, axis=0))
 
-    def _check(self, view: _View) -> None:
-        # The second look covers a read during which these very counts were settled.
-        if view.stale() and self._view.stale():
+    def _check(self, tables: _Tables) -> None:
+        # If these same counts were settled during the read, `self._tables` is still valid.
+        if tables.stale() and self._tables.stale():
             raise RuntimeError("these counts are out of date: later ones have been settled")

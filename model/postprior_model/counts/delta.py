@@ -6,19 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from postprior_model.counts.packing import Reader, pack_counts, pack_integer, pack_keys, pack_size
-from postprior_model.counts.rows import (
+from postprior_model.counts.signal_sums import NO_SIGNALS, SignalSums
+from postprior_model.counts.token_counts import (
     HAM,
-    NO_ROWS,
+    NO_TOKENS,
     SPAM,
     TOKEN_SHARDS,
     Keys,
-    Rows,
-    add_rows,
+    TokenCounts,
+    add_counts,
     shard_bounds,
-    sorted_rows,
+    sorted_counts,
     tally,
 )
-from postprior_model.counts.signal_sums import NO_SIGNALS, SignalSums
 from postprior_model.message import LABELS, Label, Signals
 from postprior_model.tokens import Tokens
 
@@ -33,7 +33,7 @@ _FORMAT = 1
 class Delta:
     """Immutable. Equal changes are equal, and pack to equal bytes, however they were made."""
 
-    rows: Rows = NO_ROWS
+    tokens: TokenCounts = NO_TOKENS
     spam: int = 0
     """The change in the number of spam messages."""
     ham: int = 0
@@ -44,7 +44,7 @@ class Delta:
         """The change from learning (+1) or unlearning (-1) each message under its label."""
         messages = [0, 0]
         once_each: dict[tuple[int, int], list[Keys]] = {}
-        parts: list[Rows] = []
+        parts: list[TokenCounts] = []
         signals: list[tuple[Signals, int, int]] = []
         for tokens, label, step in lessons:
             if label not in LABELS or step not in (1, -1):
@@ -56,19 +56,19 @@ class Delta:
             else:
                 pairs = np.zeros((len(tokens.keys), 2), np.int64)
                 pairs[:, column] = tokens.counts
-                parts.append(sorted_rows(tokens.keys, pairs * step))
+                parts.append(sorted_counts(tokens.keys, pairs * step))
             if tokens.signals:
                 signals.append((tokens.signals, step * (column == SPAM), step * (column == HAM)))
         parts += [tally(keys, column, step) for (column, step), keys in once_each.items()]
         sums = SignalSums.of(signals) if signals else NO_SIGNALS
-        return Delta(add_rows(parts), messages[SPAM], messages[HAM], sums)
+        return Delta(add_counts(parts), messages[SPAM], messages[HAM], sums)
 
     @staticmethod
     def sum(deltas: Iterable["Delta"]) -> "Delta":
         """All of the changes as one."""
         parts = list(deltas)
         return Delta(
-            add_rows(part.rows for part in parts),
+            add_counts(part.tokens for part in parts),
             sum(part.spam for part in parts),
             sum(part.ham for part in parts),
             NO_SIGNALS.plus(*(part.signals for part in parts)),
@@ -76,15 +76,15 @@ class Delta:
 
     def within(self, shards: Collection[int]) -> "Delta":
         """The part of the change that falls in these shards."""
-        bounds = shard_bounds(self.rows.keys)
+        bounds = shard_bounds(self.tokens.keys)
         spans = [slice(bounds[i], bounds[i + 1]) for i in sorted(set(shards)) if i != TOTALS_SHARD]
-        rows = Rows(
-            np.concatenate([NO_ROWS.keys, *(self.rows.keys[span] for span in spans)]),
-            np.concatenate([NO_ROWS.pairs, *(self.rows.pairs[span] for span in spans)]),
+        tokens = TokenCounts(
+            np.concatenate([NO_TOKENS.keys, *(self.tokens.keys[span] for span in spans)]),
+            np.concatenate([NO_TOKENS.pairs, *(self.tokens.pairs[span] for span in spans)]),
         )
         if TOTALS_SHARD in shards:
-            return Delta(rows, self.spam, self.ham, self.signals)
-        return Delta(rows)
+            return Delta(tokens, self.spam, self.ham, self.signals)
+        return Delta(tokens)
 
     def pack(self) -> bytes:
         """The stored form, about 10 bytes a token.
@@ -93,7 +93,7 @@ class Delta:
         sums, the keys in rising order, and each key's change in spam and in ham.
         """
         head = pack_size(_FORMAT) + pack_integer(self.spam) + pack_integer(self.ham)
-        keys, pairs = self.rows
+        keys, pairs = self.tokens
         return b"".join((head, self.signals.pack(), pack_keys(keys), pack_counts(pairs)))
 
     @staticmethod
@@ -109,10 +109,10 @@ class Delta:
         reader.finish()
         reader.require(keys[:1].all() and (keys[:-1] < keys[1:]).all(), "its keys are out of order")
         reader.require((pairs[:, SPAM] | pairs[:, HAM]).all(), "a token has no count")
-        return Delta(Rows(keys, pairs), spam, ham, signals)
+        return Delta(TokenCounts(keys, pairs), spam, ham, signals)
 
     def __bool__(self) -> bool:
-        return bool(len(self.rows.keys) or self.spam or self.ham or self.signals.by_name)
+        return bool(len(self.tokens.keys) or self.spam or self.ham or self.signals.by_name)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Delta) and self.pack() == other.pack()

@@ -11,7 +11,7 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.counts.rows import Keys
+from postprior_model.counts.token_counts import Keys
 from postprior_model.kernels import kernel
 
 _NUMBER = struct.Struct("<d")

@@ -5,10 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.counts.rows import HAM, SHARD_SHIFT, SPAM, TOKEN_SHARDS, Keys, Pairs, Rows
-from postprior_model.counts.table import Sizes
+from postprior_model.counts.hash_table import Sizes
+from postprior_model.counts.token_counts import (
+    HAM,
+    SHARD_SHIFT,
+    SPAM,
+    TOKEN_SHARDS,
+    Keys,
+    Pairs,
+    TokenCounts,
+)
 from postprior_model.kernels import kernel, step
-from postprior_model.tokens import FIELD_MASK
+from postprior_model.tokens.fields import FIELD_MASK
 
 FIELDS = int(FIELD_MASK) + 1
 TOKENS = 2
@@ -25,9 +33,9 @@ class Summary(NamedTuple):
     """For each field: the sum of its counts in spam, the same in ham, and its number of tokens."""
     shards: Sizes
     digest: NDArray[np.uint64]
-    """Two sums, modulo 2**64, of a hash of each token with its counts. Order cannot show in it."""
+    """Two sums, modulo 2**64, of a hash of each token with its counts. They ignore order."""
 
-    def after(self, change: Rows, before: Pairs) -> tuple["Summary", Pairs]:
+    def after(self, change: TokenCounts, before: Pairs) -> tuple["Summary", Pairs]:
         """The summary and the counts of `change.keys`, once `change` is added to `before`."""
         summary = Summary(self.fields.copy(), self.shards.copy(), self.digest.copy())
         after = np.empty_like(before)

@@ -13,7 +13,7 @@ from postprior_model.message import Label
 
 @dataclass(frozen=True, slots=True)
 class Stretch:
-    """Rows `start` up to `end`. A share is None where the stretch lacks that label."""
+    """Examples `start` up to `end`. A share is None where the stretch lacks that label."""
 
     start: int
     end: int
@@ -53,7 +53,7 @@ def learning_curve(scores: Scores) -> list[Stretch]:
 
 
 def worst_mistakes(scores: Scores, label: Label, count: int) -> list[int]:
-    """The rows of `label` that did not get their verdict, the most confidently wrong first."""
-    rows = np.flatnonzero((scores.is_spam == (label == "spam")) & (scores.verdict != label))
-    toward_label = scores.log_odds[rows] * (1 if label == "spam" else -1)
-    return [int(row) for row in rows[np.argsort(toward_label, kind="stable")[:count]]]
+    """The examples of `label` that did not get their verdict, the most confidently wrong first."""
+    examples = np.flatnonzero((scores.is_spam == (label == "spam")) & (scores.verdict != label))
+    toward_label = scores.log_odds[examples] * (1 if label == "spam" else -1)
+    return [int(example) for example in examples[np.argsort(toward_label, kind="stable")[:count]]]

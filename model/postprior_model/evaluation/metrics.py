@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.calibration.odds import Floats
+from postprior_model.arrays import Floats
 from postprior_model.evaluation.ranking import Ranking, resamples
 from postprior_model.evaluation.replay import Scores
 
@@ -27,7 +27,7 @@ class Figure:
 def measure(scores: Scores, *, seed: int = 0) -> dict[str, Figure]:
     """Every figure by name; shares are from 0 to 1. Raises `ValueError` without both labels.
 
-    Intervals are percentiles of a bootstrap within each label. It takes rows as independent, so
+    Intervals are percentiles of a bootstrap within each label. It takes examples as independent, so
     it is too narrow where one campaign brings many of them.
     """
     for label, count in scores.messages.items():

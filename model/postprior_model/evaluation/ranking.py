@@ -1,4 +1,4 @@
-"""How well scores put spam above ham, whatever the threshold. Rows can be weighted, to resample."""
+"""How well scores put spam above ham, whatever the threshold. Weights serve for resampling."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.calibration.odds import Floats
+from postprior_model.arrays import Floats
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,9 +42,9 @@ class Ranking:
 
 
 def resamples(is_spam: NDArray[np.bool_], count: int, seed: int) -> Iterator[Floats]:
-    """How often each row is drawn, in `count` bootstrap samples that keep each label's size."""
+    """How often each example is drawn, in `count` bootstrap samples that keep each label's size."""
     generator = np.random.default_rng(seed)
     labels = np.flatnonzero(is_spam), np.flatnonzero(~is_spam)
     for _ in range(count):
-        drawn = np.concatenate([generator.choice(rows, len(rows)) for rows in labels])
+        drawn = np.concatenate([generator.choice(examples, len(examples)) for examples in labels])
         yield np.bincount(drawn, minlength=len(is_spam)).astype(np.float64)

@@ -8,16 +8,17 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from postprior_model.arrays import Floats
 from postprior_model.classifier import Classifier
 from postprior_model.message import LABELS, Label
 from postprior_model.settings import Settings
 from postprior_model.tokens import TokenizerOptions, Tokens
 
 Progress = Callable[[int], object]
-"""Told how many more rows have been scored."""
+"""Told how many more examples have been scored."""
 
 
-class Row(NamedTuple):
+class Example(NamedTuple):
     """A labelled message, tokenised once for every pass over it."""
 
     identity: bytes
@@ -33,25 +34,28 @@ class _Answer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Scores:
-    """What the filter said of each row."""
+    """What the filter said of each example."""
 
     is_spam: NDArray[np.bool_]
-    log_ratio: NDArray[np.float64]
+    log_ratio: Floats
     """The log-odds under an even prior. Rankings use this, as it does not move with the prior."""
-    log_odds: NDArray[np.float64]
+    log_odds: Floats
     """The log-odds under the prior in force, which gave the verdict."""
     verdict: NDArray[np.str_]
 
     def __len__(self) -> int:
         return len(self.is_spam)
 
-    def __getitem__(self, rows: slice | NDArray[np.intp]) -> Self:
+    def __getitem__(self, examples: slice | NDArray[np.intp]) -> Self:
         return type(self)(
-            self.is_spam[rows], self.log_ratio[rows], self.log_odds[rows], self.verdict[rows]
+            self.is_spam[examples],
+            self.log_ratio[examples],
+            self.log_odds[examples],
+            self.verdict[examples],
         )
 
     @property
-    def probability(self) -> NDArray[np.float64]:
+    def probability(self) -> Floats:
         return np.exp(-np.logaddexp(0.0, -self.log_odds))
 
     @property
@@ -61,7 +65,7 @@ class Scores:
 
 
 def replay(
-    rows: Sequence[Row],
+    examples: Sequence[Example],
     settings: Settings,
     options: TokenizerOptions,
     *,
@@ -70,30 +74,30 @@ def replay(
     corrections_from: int | None = None,
     progress: Progress | None = None,
 ) -> Scores:
-    """Scores each row in order, and learns it once `delay` further rows have been scored.
+    """Scores each example in order, and learns it once `delay` further examples have been scored.
 
-    From row `corrections_from` on, only rows whose verdict was wrong or unsure are learned, and
-    as corrections, which the calibration does not use.
+    From index `corrections_from` on, only examples whose verdict was wrong or unsure are learned,
+    and as corrections, which the calibration does not use.
     """
     classifier = Classifier(settings, options)
     classifier.prior = prior
     answers: list[_Answer] = []
     waiting: deque[int] = deque()
-    for index, row in enumerate(rows):
-        answers.append(_answer(classifier, row))
+    for index, example in enumerate(examples):
+        answers.append(_answer(classifier, example))
         waiting.append(index)
         if len(waiting) > delay:
             due = waiting.popleft()
             sample = corrections_from is None or due < corrections_from
-            if sample or answers[due].verdict != rows[due].label:
-                classifier._learn_tokens(*rows[due], sample=sample)
+            if sample or answers[due].verdict != examples[due].label:
+                classifier._learn_tokens(*examples[due], sample=sample)
         if progress:
             progress(1)
-    return _scores(rows, answers)
+    return _scores(examples, answers)
 
 
 def cross_validate(
-    rows: Sequence[Row],
+    examples: Sequence[Example],
     settings: Settings,
     options: TokenizerOptions,
     *,
@@ -102,30 +106,30 @@ def cross_validate(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Scores:
-    """Scores each fold with a filter that learned all the others. Scores are in row order."""
-    fold_of = assign_folds(rows, folds, seed)
+    """Scores each fold with a filter that learned all the others. Scores are in example order."""
+    fold_of = assign_folds(examples, folds, seed)
     answers: dict[int, _Answer] = {}
     for fold in range(folds):
         classifier = Classifier(settings, options)
         classifier.prior = prior
         for index in np.flatnonzero(fold_of != fold).tolist():
-            classifier._learn_tokens(*rows[index])
+            classifier._learn_tokens(*examples[index])
         for index in np.flatnonzero(fold_of == fold).tolist():
-            answers[index] = _answer(classifier, rows[index])
+            answers[index] = _answer(classifier, examples[index])
             if progress:
                 progress(1)
-    return _scores(rows, [answers[index] for index in range(len(rows))])
+    return _scores(examples, [answers[index] for index in range(len(examples))])
 
 
-def assign_folds(rows: Sequence[Row], folds: int, seed: int) -> NDArray[np.intp]:
-    """Each row's fold. Labels are spread evenly, and copies of a message share a fold."""
+def assign_folds(examples: Sequence[Example], folds: int, seed: int) -> NDArray[np.intp]:
+    """Each example's fold. Labels are spread evenly, and copies of a message share a fold."""
     if folds < 2:
         raise ValueError(f"cross-validation needs at least 2 folds, not {folds}")
-    labels = {row.identity: row.label for row in rows}
+    labels = {example.identity: example.label for example in examples}
     generator = np.random.default_rng(seed)
     fold_of: dict[bytes, int] = {}
     for label in LABELS:
-        # Sorted, so that the order of the rows has no say.
+        # Sorted, so that the order of the examples has no say.
         identities = sorted(identity for identity in labels if labels[identity] == label)
         if len(identities) < folds:
             raise ValueError(
@@ -134,19 +138,19 @@ def assign_folds(rows: Sequence[Row], folds: int, seed: int) -> NDArray[np.intp]
             )
         places = generator.permutation(len(identities)) % folds
         fold_of.update(zip(identities, places.tolist(), strict=True))
-    return np.array([fold_of[row.identity] for row in rows], np.intp)
+    return np.array([fold_of[example.identity] for example in examples], np.intp)
 
 
-def _answer(classifier: Classifier, row: Row) -> _Answer:
-    score = classifier._score_tokens(row.tokens)
+def _answer(classifier: Classifier, example: Example) -> _Answer:
+    score = classifier._score_tokens(example.tokens)
     # Taking the prior out again would round, and so break ties between equal evidence.
-    even = classifier._score_tokens(row.tokens, prior=0.5)
+    even = classifier._score_tokens(example.tokens, prior=0.5)
     return _Answer(even.log_odds, score.log_odds, score.verdict)
 
 
-def _scores(rows: Sequence[Row], answers: Sequence[_Answer]) -> Scores:
+def _scores(examples: Sequence[Example], answers: Sequence[_Answer]) -> Scores:
     return Scores(
-        np.array([row.label == "spam" for row in rows], np.bool_),
+        np.array([example.label == "spam" for example in examples], np.bool_),
         np.array([answer.log_ratio for answer in answers], np.float64),
         np.array([answer.log_odds for answer in answers], np.float64),
         np.array([answer.verdict for answer in answers], np.str_),

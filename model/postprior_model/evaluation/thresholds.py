@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from postprior_model.calibration.odds import Floats
+from postprior_model.arrays import Floats
 
 _MOST_DECIMALS = 15
 

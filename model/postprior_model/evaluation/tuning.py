@@ -7,12 +7,18 @@ from typing import Any, get_args
 
 import numpy as np
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration import default_calibration
-from postprior_model.calibration.odds import Floats
 from postprior_model.counts import Counts, Delta
 from postprior_model.evaluation.metrics import RESAMPLES, Figure, share
 from postprior_model.evaluation.ranking import Ranking, resamples
-from postprior_model.evaluation.replay import Progress, Row, Scores, assign_folds, cross_validate
+from postprior_model.evaluation.replay import (
+    Example,
+    Progress,
+    Scores,
+    assign_folds,
+    cross_validate,
+)
 from postprior_model.evaluation.thresholds import ham_needed, threshold_for
 from postprior_model.message import LABELS, Label
 from postprior_model.model import Model, check_prior, check_settings
@@ -79,7 +85,7 @@ def candidates(
 
 
 def tune(
-    rows: Sequence[Row],
+    examples: Sequence[Example],
     start: Settings,
     options: TokenizerOptions,
     *,
@@ -93,25 +99,27 @@ def tune(
     """Picks the candidate that ranks best, then thresholds for two budgets, both shares of ham.
 
     At most `false_positives` of ham is to be called spam, and at most `unsure` anything but ham.
-    Settings named in `fixed` stay as in `start`. Without a `prior`, the rows' share of spam is
+    Settings named in `fixed` stay as in `start`. Without a `prior`, the examples' share of spam is
     assumed. Copies of a message count once. `progress` counts folds, per candidate.
     """
     for budget in (false_positives, unsure):
         if not 0 < budget < 1:
             raise ValueError(f"a budget must be above 0 and below 100%, not {budget:.0%}")
-    rows = _distinct(rows)
-    messages = {label: sum(row.label == label for row in rows) for label in LABELS}
+    examples = _distinct(examples)
+    messages = {label: sum(example.label == label for example in examples) for label in LABELS}
     for label, count in messages.items():
         if count < max(FOLDS, start.min_messages * FOLDS / (FOLDS - 1)):
             raise ValueError(
                 f"{count} different {label} messages are too few to tune on: with a fifth held"
                 f" out, {start.min_messages} must be left to learn"
             )
-    prior = messages["spam"] / len(rows) if prior is None else check_prior(prior)
+    prior = messages["spam"] / len(examples) if prior is None else check_prior(prior)
 
     tried = candidates(start, options, fixed)
-    is_spam = np.array([row.label == "spam" for row in rows], np.bool_)
-    rankings = [Ranking(is_spam, each) for each in _evidence(rows, tried, options, seed, progress)]
+    is_spam = np.array([example.label == "spam" for example in examples], np.bool_)
+    rankings = [
+        Ranking(is_spam, each) for each in _evidence(examples, tried, options, seed, progress)
+    ]
     trials = [Trial(s, r.roc().area_above()) for s, r in zip(tried, rankings, strict=True)]
 
     def best(indexes: Sequence[int]) -> int:
@@ -129,7 +137,7 @@ def tune(
         choice = rival if wins >= 0.975 * RESAMPLES else choice
 
     def held_out(settings: Settings) -> Scores:
-        return cross_validate(rows, settings, options, prior=prior, folds=FOLDS, seed=seed)
+        return cross_validate(examples, settings, options, prior=prior, folds=FOLDS, seed=seed)
 
     before = held_out(start)
     after = held_out(tried[choice]) if choice else before
@@ -141,31 +149,31 @@ def tune(
     return Tuning(settings, prior, messages, trials, _outcome(before, start), outcome, warnings)
 
 
-def _distinct(rows: Sequence[Row]) -> list[Row]:
+def _distinct(examples: Sequence[Example]) -> list[Example]:
     """As a filter keeps them: the first copy's tokens, under the last label."""
-    kept: dict[bytes, Row] = {}
-    for row in rows:
-        kept[row.identity] = kept.get(row.identity, row)._replace(label=row.label)
+    kept: dict[bytes, Example] = {}
+    for example in examples:
+        kept[example.identity] = kept.get(example.identity, example)._replace(label=example.label)
     return list(kept.values())
 
 
 def _evidence(
-    rows: Sequence[Row],
+    examples: Sequence[Example],
     tried: Sequence[Settings],
     options: TokenizerOptions,
     seed: int,
     progress: Progress | None,
 ) -> list[Floats]:
     """Each candidate's held-out evidence. A ranking needs no calibration, so none is fitted."""
-    tokenizer, fold_of = Tokenizer(options), assign_folds(rows, FOLDS, seed)
-    evidence = [np.empty(len(rows)) for _ in tried]
+    tokenizer, fold_of = Tokenizer(options), assign_folds(examples, FOLDS, seed)
+    evidence = [np.empty(len(examples)) for _ in tried]
     for fold in range(FOLDS):
-        learned = (rows[index] for index in np.flatnonzero(fold_of != fold).tolist())
-        counts = Counts.of([Delta.of((row.tokens, row.label, 1) for row in learned)])
+        learned = (examples[index] for index in np.flatnonzero(fold_of != fold).tolist())
+        counts = Counts.of([Delta.of((example.tokens, example.label, 1) for example in learned)])
         held = np.flatnonzero(fold_of == fold).tolist()
         for settings, values in zip(tried, evidence, strict=True):
             model = Model(tokenizer, counts, settings, default_calibration(settings), None)
-            values[held] = [model.evidence(rows[index].tokens) for index in held]
+            values[held] = [model.evidence(examples[index].tokens) for index in held]
             if progress:
                 progress(1)
     return evidence

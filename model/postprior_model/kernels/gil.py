@@ -12,7 +12,7 @@ _LONG_SCAN_BYTES = 128 << 10
 def release_gil(size: int) -> int:
     """Let other threads run, if `size` bytes are to be scanned. Give the result to `retake_gil`.
 
-    A small mail keeps the lock: winning it back from a busy thread takes longer than the scan.
+    A small mail keeps the lock: taking it back from a busy thread takes longer than the scan.
     """
     return 0
 

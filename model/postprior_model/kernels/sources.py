@@ -11,14 +11,14 @@ _NAME = re.compile(rb"\w+")
 
 
 @cache
-def digest_of(module: str) -> str:
-    """Changes with any file that `files_of` names, and not with the place of the install."""
-    contents = sorted(sha256(_read(path)).digest() for path in files_of(module))
+def digest_of(*modules: str) -> str:
+    """Changes with any file that `files_of` names, but not with the directory of the install."""
+    contents = sorted(sha256(_read(path)).digest() for each in modules for path in files_of(each))
     return sha256(b"".join(contents)).hexdigest()[:16]
 
 
 def files_of(module: str) -> set[Path]:
-    """The files of `module` and of what it imports from its own package, at any remove."""
+    """The files of `module` and of what it imports from its own package, directly or not."""
     package = module.partition(".")[0]
     root = Path(next(iter(sys.modules[package].__path__))).parent
     found: set[Path] = set()
@@ -32,7 +32,7 @@ def files_of(module: str) -> set[Path]:
 
 @cache
 def _own_files(root: Path, name: str) -> frozenset[Path]:
-    """A module's source and the data named after it, as `alphabet.txt` is. None if no module."""
+    """A module's source and the data named after it, as `alphabet.txt` is. Empty if no module."""
     place = root.joinpath(*name.split("."))
     if place.is_dir():
         return frozenset([place / "__init__.py"])

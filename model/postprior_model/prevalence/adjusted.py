@@ -8,8 +8,8 @@ calibrated or not, and also for one that marks each message in part.
 import math
 from collections.abc import Callable
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
-from postprior_model.calibration.odds import Floats
 from postprior_model.histogram import Histogram
 from postprior_model.prevalence.proportion import Z_95, Interval, wilson
 

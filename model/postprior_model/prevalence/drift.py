@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
-from postprior_model.calibration.odds import Floats
 from postprior_model.histogram import Histogram
 from postprior_model.prevalence.adjusted import marked
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
-from postprior_model.calibration.odds import Floats, expit, logit
+from postprior_model.calibration.odds import expit, logit
 from postprior_model.histogram import EDGES, Histogram
 from postprior_model.settings import Settings
 

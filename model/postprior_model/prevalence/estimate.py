@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
-from postprior_model.calibration.odds import Floats, expit, logit
+from postprior_model.calibration.odds import expit, logit
 from postprior_model.histogram import Histogram
 from postprior_model.prevalence.adjusted import adjusted_share, marked
 from postprior_model.prevalence.drift import Drift, find_drift

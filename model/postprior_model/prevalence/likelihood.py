@@ -10,7 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from postprior_model.calibration.odds import Floats, expit
+from postprior_model.arrays import Floats
+from postprior_model.calibration.odds import expit
 from postprior_model.prevalence.proportion import Z_95, Interval, wilson
 
 

@@ -18,7 +18,7 @@ from postprior_model.tokens.options import TokenizerOptions
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from postprior_model.evaluation import Row, Scores
+    from postprior_model.evaluation import Example, Scores
 
 
 def add_parser(commands: Commands) -> None:
@@ -119,7 +119,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _score(
     args: argparse.Namespace,
-    rows: "Sequence[Row]",
+    rows: "Sequence[Example]",
     settings: Settings,
     options: TokenizerOptions,
     folds: int | None,

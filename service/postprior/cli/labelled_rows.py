@@ -16,12 +16,12 @@ from postprior_model.tokens.options import TokenizerOptions
 
 if TYPE_CHECKING:
     from postprior.report.evaluation import Excerpt
-    from postprior_model.evaluation import Row
+    from postprior_model.evaluation import Example
 
 
 @dataclass(slots=True)
 class LabelledRows:
-    rows: list["Row"] = field(default_factory=list)
+    rows: list["Example"] = field(default_factory=list)
     excerpts: list["Excerpt"] = field(default_factory=list)
     skipped: list[Skip] = field(default_factory=list)
 
@@ -49,10 +49,12 @@ def read_rows(
 ) -> LabelledRows:
     """Tokenise every message once, and name each skipped row on standard error."""
     from postprior.report.evaluation import Excerpt
-    from postprior_model.evaluation import Row
+    from postprior.runtime.kernels import warm_kernels
+    from postprior_model.evaluation import Example
     from postprior_model.tokens import Tokenizer
 
     items, reading = read_sources(args, labelled=True), read_flags(args, ReadingOptions)
+    warm_kernels()
     tokenizer, read = Tokenizer(options), LabelledRows()
     for item in tqdm(items, "Reading", unit=" messages", leave=False, disable=None):
         if isinstance(item, Skip):
@@ -61,7 +63,7 @@ def read_rows(
             continue
         assert item.label is not None
         message = item.message(authserv_id=reading.authserv_id)
-        read.rows.append(Row(message.identity, tokenizer.tokenize(message), item.label))
+        read.rows.append(Example(message.identity, tokenizer.tokenize(message), item.label))
         if excerpts:
             read.excerpts.append(Excerpt.of(item.place, message))
     if not read.rows:

@@ -1,17 +1,19 @@
 """Complement Naive Bayes with weight normalisation (Rennie, Shih, Teevan and Karger, 2003)."""
 
-from postprior_model.counts.rows import HAM, SPAM
+from postprior_model.arrays import Floats
 from postprior_model.counts.summary import TOKENS
-from postprior_model.events.base import (
+from postprior_model.counts.token_counts import HAM, SPAM
+from postprior_model.naive_bayes.base import EventModel
+from postprior_model.naive_bayes.counted import (
     TERMS,
-    EventModel,
-    Floats,
+    CountedTokens,
     Messages,
-    Seen,
+)
+from postprior_model.naive_bayes.multinomial import log_denominators
+from postprior_model.naive_bayes.smoothing import (
     smoothed_logs,
     smoothed_ratios,
 )
-from postprior_model.events.multinomial import log_denominators
 from postprior_model.settings import Settings
 
 
@@ -31,15 +33,15 @@ class Complement(EventModel):
     def __init__(self, settings: Settings, messages: Messages, totals: Floats) -> None:
         denominators = log_denominators(settings, messages, totals)
         norms = (totals[:, TOKENS] * denominators - totals[:, TERMS:].T).sum(axis=1)
-        # A lone token can be certain, and then leaves nothing to normalise.
+        # With one token in the vocabulary its probability can be 1, and the norm 0.
         spam, ham = (norms.mean() / norms).tolist() if norms.min() > 1e-6 else (1.0, 1.0)
         self._alpha = settings.alpha
         self._scales = spam, ham
         self._shifts = ham * denominators[HAM] - spam * denominators[SPAM]
 
-    def log_ratios(self, seen: Seen) -> Floats:
-        return smoothed_ratios(seen, self._alpha, self._shifts, *self._scales)
+    def log_ratios(self, counted: CountedTokens) -> Floats:
+        return smoothed_ratios(counted, self._alpha, self._shifts, *self._scales)
 
     @staticmethod
-    def terms(alpha: float, messages: Messages, seen: Seen) -> Floats:
-        return smoothed_logs(seen, alpha)
+    def terms(alpha: float, messages: Messages, counted: CountedTokens) -> Floats:
+        return smoothed_logs(counted, alpha)

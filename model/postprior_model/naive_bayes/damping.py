@@ -6,17 +6,20 @@ a token's log ratio, and sums over the known tokens of a field:
     strength = √Σ|w|
     evidence = Σ over fields of (Σ w·|w| / strength), divided by √(1 + Σ over fields of strength)
 
-So a telling token outweighs many bland ones, and length alone adds little certainty.
+So one strong token outweighs many weak ones, and length alone adds little certainty.
 """
 
 import math
 
 import numpy as np
 
-from postprior_model.counts.rows import Keys
+from postprior_model.arrays import Floats
 from postprior_model.counts.summary import FIELDS
-from postprior_model.events.base import KEY_FIELD, Floats
+from postprior_model.counts.token_counts import Keys
 from postprior_model.kernels import kernel
+from postprior_model.naive_bayes.counted import (
+    KEY_FIELD,
+)
 
 
 @kernel(allocates=True)
@@ -27,9 +30,9 @@ def damp(
     by_field: Floats,
     by_token: Floats,
 ) -> None:
-    """Fills in each field's share of the evidence and, unless `by_token` is `NONE`, each token's.
+    """Fills in each field's share of the evidence and, unless `by_token` is omitted, each token's.
 
-    `amounts` says how many tokens each key stands for; `NONE` is one.
+    `amounts` says how many tokens each key stands for; `OMITTED` is one.
     """
     votes, strengths = np.zeros(FIELDS), np.zeros(FIELDS)
     for i in range(len(keys)):

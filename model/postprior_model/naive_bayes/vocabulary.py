@@ -5,10 +5,12 @@ from functools import lru_cache
 import numpy as np
 
 from postprior_model.counts import Counts
-from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs
-from postprior_model.counts.spectrum import Bands
-from postprior_model.counts.table import Table
-from postprior_model.kernels import kernel
+from postprior_model.counts.counts_of_counts import TokenGroups
+from postprior_model.counts.hash_table import HashTable
+from postprior_model.counts.token_counts import Keys, Pairs
+from postprior_model.naive_bayes.counted import (
+    zero_ignored,
+)
 from postprior_model.settings import Settings
 from postprior_model.tokens import Tokenizer
 
@@ -16,7 +18,7 @@ _NO_STOPS: Pairs = np.empty((0, 2), np.int64)
 
 
 class Vocabulary:
-    """The tokens that count. The others leave the totals too, as in scikit-learn's vectorizers."""
+    """The tokens that are scored. The totals omit the others too, as scikit-learn's do."""
 
     def __init__(self, tokenizer: Tokenizer, settings: Settings) -> None:
         self._min_df = settings.min_df
@@ -29,32 +31,22 @@ class Vocabulary:
             stopped = (
                 self._stop[1].look_up(keys, None, release_gil=False) if self._stop else _NO_STOPS
             )
-            _blank(pairs, self._min_df, stopped)
+            zero_ignored(pairs, self._min_df, stopped)
 
-    def bands(self, counts: Counts) -> Bands:
-        """All tokens that count, grouped by their counts."""
-        spectrum = counts.spectrum()
+    def groups(self, counts: Counts) -> TokenGroups:
+        """All tokens that are scored, grouped by their counts."""
+        counts_of_counts = counts.counts_of_counts()
         if self._stop:
             keys = self._stop[0]
             pairs = counts.look_up(keys)
-            spectrum = spectrum.moved(keys, pairs, np.zeros_like(pairs))
-        bands = spectrum.bands()
-        _blank(bands.pairs, self._min_df, _NO_STOPS)
-        return bands
+            counts_of_counts = counts_of_counts.moved(keys, pairs, np.zeros_like(pairs))
+        groups = counts_of_counts.groups()
+        zero_ignored(groups.pairs, self._min_df, _NO_STOPS)
+        return groups
 
 
 @lru_cache(maxsize=8)
-def _stop_list(tokenizer: Tokenizer, words: tuple[str, ...]) -> tuple[Keys, Table]:
+def _stop_list(tokenizer: Tokenizer, words: tuple[str, ...]) -> tuple[Keys, HashTable]:
     """The words' keys, and a table that has a count for those alone."""
     keys = np.unique(tokenizer.keys_of_words(words))
-    return keys, Table.of(keys, np.ones((len(keys), 2), np.int64))
-
-
-@kernel()
-def _blank(pairs: Pairs, min_df: int, stopped: Pairs) -> None:
-    for i in range(len(pairs)):
-        keep = int(pairs[i, SPAM] + pairs[i, HAM] >= min_df)
-        if len(stopped):
-            keep *= 1 - stopped[i, SPAM]
-        pairs[i, SPAM] *= keep
-        pairs[i, HAM] *= keep
+    return keys, HashTable.of(keys, np.ones((len(keys), 2), np.int64))

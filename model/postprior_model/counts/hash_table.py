@@ -4,8 +4,8 @@ A slot is a key (0 when free) and a word that holds both counts. Each shard has 
 own, sized for its own tokens, so keys from only a few shards never crowd together. Within a
 region a key's place follows its high bits, so sorted keys walk the memory in order.
 
-A key never moves or leaves: one whose counts reach zero waits for the next rebuild. So writing
-some keys cannot disturb a thread that is looking up others, and no lock is needed.
+A key is never moved or deleted: one whose counts reach zero stays until the next rebuild. So
+writing some keys cannot disturb a thread that is looking up others, and no lock is needed.
 """
 
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.counts.prefetch import prefetch
-from postprior_model.counts.rows import (
+from postprior_model.counts.token_counts import (
     HAM,
     SHARD_SHIFT,
     SPAM,
     TOKEN_SHARDS,
     Keys,
     Pairs,
-    Rows,
+    TokenCounts,
     shard_bounds,
 )
 from postprior_model.kernels import kernel, step
@@ -37,7 +37,7 @@ _MOST_SLOTS_PER_TOKEN = 2.45
 _MOST_LOAD = 0.75
 
 _AHEAD = 24
-"""How many keys ahead a look-up asks for memory, so that its cache misses overlap."""
+"""How many keys ahead a look-up prefetches, so that its cache misses overlap."""
 _BLOCK = 128
 
 # Numba turns a mix of signed and unsigned integers into floats, and checks signed indexes.
@@ -47,7 +47,7 @@ _SHARD_SHIFT = np.uint64(SHARD_SHIFT)
 
 
 @dataclass(slots=True, eq=False)
-class Table:
+class HashTable:
     """Where a method takes `over`, the keys of that table hide the same keys of this one."""
 
     words: Words
@@ -60,24 +60,24 @@ class Table:
     """How often `absorb` has changed the table."""
 
     @staticmethod
-    def sized_for(sizes: Sizes) -> "Table":
+    def sized_for(sizes: Sizes) -> "HashTable":
         starts = np.zeros(TOKEN_SHARDS + 1, np.uint64)
         # The extra slot keeps one free in every region, which ends each probe.
         starts[1:] = (_SLOTS_PER_TOKEN * sizes + 1).cumsum()
         # Numpy asks the system for huge pages, which spares a large table most TLB misses.
         words = np.zeros(2 * int(starts[-1]), np.uint64)
-        return Table(words, starts, np.zeros(TOKEN_SHARDS, np.int64))
+        return HashTable(words, starts, np.zeros(TOKEN_SHARDS, np.int64))
 
     @staticmethod
-    def of(keys: Keys, pairs: Pairs) -> "Table":
+    def of(keys: Keys, pairs: Pairs) -> "HashTable":
         """A table of keys in rising order. Zeros are kept, to hide the keys of another table."""
         bounds = shard_bounds(keys)
-        return Table.of_parts([Rows(keys, pairs)], bounds[1:] - bounds[:-1])
+        return HashTable.of_parts([TokenCounts(keys, pairs)], bounds[1:] - bounds[:-1])
 
     @staticmethod
-    def of_parts(parts: list[Rows], sizes: Sizes) -> "Table":
-        """A table of rows that share no key. `sizes` counts them."""
-        table = Table.sized_for(sizes)
+    def of_parts(parts: list[TokenCounts], sizes: Sizes) -> "HashTable":
+        """A table of parts that share no key. `sizes` has their number of keys in each shard."""
+        table = HashTable.sized_for(sizes)
         for part in parts:
             _insert(table.words, table.starts, *part)
         table.used[:] = sizes
@@ -87,7 +87,7 @@ class Table:
     def nbytes(self) -> int:
         return self.words.nbytes + self.starts.nbytes + self.used.nbytes
 
-    def look_up(self, keys: Keys, over: "Table | None", *, release_gil: bool) -> Pairs:
+    def look_up(self, keys: Keys, over: "HashTable | None", *, release_gil: bool) -> Pairs:
         """The counts of each key, or zeros."""
         # Numba takes longer to hand an array back than numpy takes to make one.
         pairs = np.empty((len(keys), 2), np.int64)
@@ -101,12 +101,12 @@ class Table:
         """The keys of a run of shards, with or without a count, and a 0 for each free slot."""
         return self.words[2 * self.starts[first] : 2 * self.starts[end] : 2]
 
-    def joined(self, over: "Table") -> "Table":
+    def joined(self, over: "HashTable") -> "HashTable":
         """A new table with the keys of both, zeros too."""
         return self._copied(over, self.used + over.used, keep_zeros=True)
 
-    def absorb(self, over: "Table", sizes: Sizes) -> "Table":
-        """This table with `over` written into it, or a new one if the result is a bad fit.
+    def absorb(self, over: "HashTable", sizes: Sizes) -> "HashTable":
+        """This table with `over` written into it, or a new one if it is too full or too empty.
 
         `sizes` counts the tokens of the result. Readers that look through `over` see no change.
         """
@@ -116,8 +116,8 @@ class Table:
             return self
         return self._copied(over, sizes, keep_zeros=False)
 
-    def _copied(self, over: "Table", sizes: Sizes, *, keep_zeros: bool) -> "Table":
-        new = Table.sized_for(sizes)
+    def _copied(self, over: "HashTable", sizes: Sizes, *, keep_zeros: bool) -> "HashTable":
+        new = HashTable.sized_for(sizes)
         for source in (self, over):
             _write(new.words, new.starts, new.used, source.words, keep_zeros)
         return new
@@ -144,8 +144,8 @@ def _find(words: Words, starts: Words, key: np.uint64) -> np.uint64:
 
 
 @step
-def _expect(words: Words, starts: Words, key: np.uint64) -> None:
-    """Starts to fetch the slots that a search for `key` will most likely read."""
+def _prefetch_slots(words: Words, starts: Words, key: np.uint64) -> None:
+    """Prefetches the slots that a search for `key` will most likely read."""
     at = _home(starts, key)
     prefetch(words, at)
     prefetch(words, at + _4)
@@ -155,12 +155,12 @@ def _expect(words: Words, starts: Words, key: np.uint64) -> None:
 def fill_pairs(
     words: Words, starts: Words, keys: Keys, only_found: bool | np.bool_, pairs: Pairs
 ) -> None:
-    """Writes each key's counts. With `only_found`, the rows of other keys stay as they are."""
+    """Writes each key's counts. With `only_found`, missing keys leave `pairs` unchanged."""
     for i in range(min(_AHEAD, len(keys))):
-        _expect(words, starts, keys[i])
+        _prefetch_slots(words, starts, keys[i])
     for i in range(len(keys)):
         if i + _AHEAD < len(keys):
-            _expect(words, starts, keys[np.uint64(i + _AHEAD)])
+            _prefetch_slots(words, starts, keys[np.uint64(i + _AHEAD)])
         at = _find(words, starts, keys[i])
         found = words[at] == keys[i]
         if found or not only_found:
@@ -190,13 +190,13 @@ def _write(words: Words, starts: Words, used: Sizes, source: Words, keep_zeros: 
     had_room = True
     taken = np.empty(_BLOCK, np.uint64)
     for first in range(0, len(source), 2 * _BLOCK):
-        # Whether a slot is free is a coin toss, so the taken ones are listed without a branch.
+        # Free slots are unpredictable, so the taken ones are listed without a branch.
         size = 0
         for word in range(first, min(first + 2 * _BLOCK, len(source)), 2):
             taken[size] = word
             size += int(source[np.uint64(word)] != _0)
         for i in range(size):
-            _expect(words, starts, source[taken[i]])
+            _prefetch_slots(words, starts, source[taken[i]])
         for i in range(size):
             key, both = source[taken[i]], source[taken[i] + _1]
             at = _find(words, starts, key)

@@ -1,4 +1,4 @@
-"""Sorted keys with a signed count for each label: what a change to the tables is made of."""
+"""Sorted token keys with a signed count for each label, and their sums."""
 
 from collections.abc import Iterable
 from itertools import pairwise, starmap
@@ -20,14 +20,14 @@ SHARD_SHIFT = 56
 _SHARD_STARTS = np.arange(TOKEN_SHARDS, dtype=np.uint64) << np.uint64(SHARD_SHIFT)
 
 
-class Rows(NamedTuple):
+class TokenCounts(NamedTuple):
     """Keys in rising order, each once, none with two zero counts."""
 
     keys: Keys
     pairs: Pairs
 
 
-NO_ROWS = Rows(np.empty(0, np.uint64), np.empty((0, 2), np.int64))
+NO_TOKENS = TokenCounts(np.empty(0, np.uint64), np.empty((0, 2), np.int64))
 
 
 def shard_bounds(keys: Keys) -> NDArray[np.int64]:
@@ -38,42 +38,44 @@ def shard_bounds(keys: Keys) -> NDArray[np.int64]:
     return bounds
 
 
-def sorted_rows(keys: Keys, pairs: Pairs) -> Rows:
-    """Rows from distinct keys in any order."""
+def sorted_counts(keys: Keys, pairs: Pairs) -> TokenCounts:
+    """Sorts distinct keys, with their counts."""
     order = np.argsort(keys)
-    return Rows(keys[order], pairs.take(order, axis=0))
+    return TokenCounts(keys[order], pairs.take(order, axis=0))
 
 
-def tally(parts: list[Keys], column: int, step: int) -> Rows:
-    """Rows that add `step` to `column` for every occurrence of a key in `parts`."""
+def tally(parts: list[Keys], column: int, step: int) -> TokenCounts:
+    """Counts `step` in `column` for every occurrence of a key in `parts`."""
     keys = np.concatenate(parts)
     # Bare keys sort several times faster than keys that carry a count along.
     keys.sort()
-    return Rows(*_count_runs(keys, column, step))
+    return TokenCounts(*_count_runs(keys, column, step))
 
 
-def add_rows(parts: Iterable[Rows]) -> Rows:
+def add_counts(parts: Iterable[TokenCounts]) -> TokenCounts:
     """The exact sum. Keys whose counts cancel are dropped."""
     level = [part for part in parts if len(part.keys)]
     while len(level) > 1:
-        # Merging in pairs copies each row log(parts) times, not once for every later part.
+        # Merging in pairs copies each key log(parts) times, not once for every later part.
         odd = level[-1:] if len(level) % 2 else []
-        level = [Rows(*_merge(*a, *b)) for a, b in zip(level[::2], level[1::2], strict=False)] + odd
-    return level[0] if level else NO_ROWS
+        level = [
+            TokenCounts(*_merge(*a, *b)) for a, b in zip(level[::2], level[1::2], strict=False)
+        ] + odd
+    return level[0] if level else NO_TOKENS
 
 
-def add_by_shard(parts: Iterable[Rows]) -> list[Rows]:
+def add_by_shard(parts: Iterable[TokenCounts]) -> list[TokenCounts]:
     """The sum, shard by shard. A part that has its shard to itself is not copied."""
-    shards: list[list[Rows]] = [[] for _ in range(TOKEN_SHARDS)]
-    wide: list[Rows] = []
+    shards: list[list[TokenCounts]] = [[] for _ in range(TOKEN_SHARDS)]
+    wide: list[TokenCounts] = []
     for part in parts:
         if len(part.keys):
             first, last = (int(part.keys[end]) >> SHARD_SHIFT for end in (0, -1))
             (shards[first] if first == last else wide).append(part)
-    keys, pairs = add_rows(wide)
+    keys, pairs = add_counts(wide)
     spans = starmap(slice, pairwise(shard_bounds(keys)))
     return [
-        add_rows([*own, Rows(keys[span], pairs[span])])
+        add_counts([*own, TokenCounts(keys[span], pairs[span])])
         for own, span in zip(shards, spans, strict=True)
     ]
 
@@ -99,7 +101,7 @@ def _merge(a_keys: Keys, a_pairs: Pairs, b_keys: Keys, b_pairs: Pairs) -> tuple[
     pairs = np.empty((len(keys), 2), np.int64)
     a = b = size = 0
     while a < len(a_keys) and b < len(b_keys):
-        # Arithmetic in place of branches: which side comes next is a coin toss.
+        # No branches: the processor cannot predict which side comes next.
         take_a, take_b = int(a_keys[a] <= b_keys[b]), int(b_keys[b] <= a_keys[a])
         spam = take_a * a_pairs[a, SPAM] + take_b * b_pairs[b, SPAM]
         ham = take_a * a_pairs[a, HAM] + take_b * b_pairs[b, HAM]

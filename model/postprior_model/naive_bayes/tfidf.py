@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from postprior_model.counts.rows import HAM, SPAM, Pairs
-from postprior_model.events.base import Floats
+from postprior_model.arrays import Floats
+from postprior_model.counts.token_counts import HAM, SPAM, Pairs
 from postprior_model.kernels import kernel
 
 

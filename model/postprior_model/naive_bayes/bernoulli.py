@@ -4,22 +4,24 @@ import math
 
 import numpy as np
 
-from postprior_model.counts.rows import HAM, SPAM
+from postprior_model.arrays import Floats
 from postprior_model.counts.summary import TOKENS
-from postprior_model.events.base import (
-    NONE,
+from postprior_model.counts.token_counts import HAM, SPAM
+from postprior_model.naive_bayes.base import EventModel
+from postprior_model.naive_bayes.counted import (
+    OMITTED,
     TERMS,
-    EventModel,
-    Floats,
+    CountedTokens,
     Messages,
-    Seen,
+)
+from postprior_model.naive_bayes.smoothing import (
     smoothed_logs,
 )
 from postprior_model.settings import Settings
 
 
 class Bernoulli(EventModel):
-    """Every token of the vocabulary is a coin, and its absence is evidence too.
+    """Every token of the vocabulary is either present or absent, and both are evidence.
 
     P(token present | label) = (count + α) / (the label's messages + 2α)
 
@@ -39,18 +41,20 @@ class Bernoulli(EventModel):
             length = totals[:, :TOKENS].sum() / max(sum(messages), 1)
             self.absent /= (1 + length) ** 0.75
 
-    def log_ratios(self, seen: Seen) -> Floats:
-        odds = smoothed_logs(seen, self._alpha) - self.terms(self._alpha, self._messages, seen)
-        known = (seen.pairs[:, SPAM] | seen.pairs[:, HAM]) != 0
+    def log_ratios(self, counted: CountedTokens) -> Floats:
+        odds = smoothed_logs(counted, self._alpha) - self.terms(
+            self._alpha, self._messages, counted
+        )
+        known = (counted.pairs[:, SPAM] | counted.pairs[:, HAM]) != 0
         ratios: Floats = (odds[:, SPAM] - odds[:, HAM]) * known
         return ratios
 
     @staticmethod
-    def terms(alpha: float, messages: Messages, seen: Seen) -> Floats:
-        return smoothed_logs(_without(messages, seen), alpha)
+    def terms(alpha: float, messages: Messages, counted: CountedTokens) -> Floats:
+        return smoothed_logs(_without(messages, counted), alpha)
 
 
-def _without(messages: Messages, seen: Seen) -> Seen:
+def _without(messages: Messages, counted: CountedTokens) -> CountedTokens:
     """In how many messages each token is absent."""
     # While a message is being held out, its tokens briefly count one more than the messages.
-    return Seen(seen.keys, np.maximum(np.array(messages) - seen.pairs, 0), NONE)
+    return CountedTokens(counted.keys, np.maximum(np.array(messages) - counted.pairs, 0), OMITTED)

@@ -4,7 +4,8 @@ Left alone, numba optimises every function and turns it into machine code, and t
 within each caller, and each caller's caller. Here a step is only translated. With the savings
 below, that more than halves the first start.
 
-This builds on classes that numba does not document, so its version is held to a tested range.
+This builds on classes that numba does not document, so it is only used with the versions that
+`kernels.PATCHED_VERSIONS` lists.
 """
 
 # Numba's compiler has no types.
@@ -79,14 +80,14 @@ class _StepCompiler(compiler.CompilerBase):
         return [pipeline]
 
 
-class KernelCompiler(_StepCompiler):
+class _KernelCompiler(_StepCompiler):
     library_class = _Program
 
     def compile_extra(self, function):
         # Numba compiles under a lock, so no other compiler sees the replacement.
         functions: Any = types.Function
         resolve, was_collecting = functions.get_call_type, gc.isenabled()
-        functions.get_call_type = partialmethod(_remembered, resolve)
+        functions.get_call_type = partialmethod(_resolve_once, resolve)
         gc.disable()  # it would walk the compiler's many objects again and again
         try:
             return super().compile_extra(function)
@@ -96,11 +97,13 @@ class KernelCompiler(_StepCompiler):
                 gc.enable()
 
 
+KERNEL_OPTIONS: dict[str, Any] = {"pipeline_class": _KernelCompiler}
+
 _SIGNATURES: dict[object, object] = {}
 
 
-def _remembered(function, resolve, context, arguments, keywords):
-    """Numba tries dozens of meanings for each `+` and `[]` that it meets, every time."""
+def _resolve_once(function, resolve, context, arguments, keywords):
+    """Caches overload resolution: numba tries dozens of overloads for every `+` and `[]`."""
     if keywords:
         return resolve(function, context, arguments, keywords)
     if len(arguments) > 1 and all(isinstance(x, types.Number | types.Boolean) for x in arguments):

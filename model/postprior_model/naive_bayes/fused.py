@@ -1,4 +1,4 @@
-"""The default settings' kernels behind one call.
+"""The kernels of the default settings, fused into one call.
 
 Crossing between Python and compiled code costs about as much as the arithmetic of a message.
 These are the kernels that every other path calls one by one, so the result is the same to the bit.
@@ -6,13 +6,20 @@ These are the kernels that every other path calls one by one, so the result is t
 
 import numpy as np
 
-from postprior_model.counts.rows import HAM, SPAM, Keys
+from postprior_model.arrays import Floats
+from postprior_model.counts.hash_table import Words, fill_pairs
 from postprior_model.counts.summary import FIELDS, TOKENS
-from postprior_model.counts.table import Words, fill_pairs
-from postprior_model.events.base import KEY_FIELD, Floats, Messages, fill_ratios
-from postprior_model.events.damping import damp
-from postprior_model.events.multinomial import fill_log_denominators
+from postprior_model.counts.token_counts import HAM, SPAM, Keys
 from postprior_model.kernels import kernel
+from postprior_model.naive_bayes.counted import (
+    KEY_FIELD,
+    Messages,
+)
+from postprior_model.naive_bayes.damping import damp
+from postprior_model.naive_bayes.smoothing import (
+    fill_log_denominators,
+    fill_ratios,
+)
 
 
 @kernel(allocates=True)
@@ -43,7 +50,7 @@ def held_out_multinomial(
     logs: Floats,
     by_field: Floats,
 ) -> None:
-    """The same with one less of each key in `column`, which also comes out of `totals`.
+    """`damped_multinomial`, after taking each key out of `column` once, and out of `totals`.
 
     A key that has no count there makes the result NaN.
     """

@@ -1,7 +1,11 @@
-"""A tiny life of the filter that reaches every compiled kernel, with every type it is given."""
+"""Learns and scores sample messages, so that numba compiles or loads everything at start-up."""
+
+from functools import cache
 
 from postprior_model.calibration import default_calibration
 from postprior_model.counts import Counts, Delta, pack_tokens, unpack_tokens
+from postprior_model.counts.hash_table import fill_pairs
+from postprior_model.kernels.cache_misses import directory_of
 from postprior_model.mail import read_mail, read_text
 from postprior_model.mail.lines import MAX_COPIED_BYTES
 from postprior_model.message import LABELS, Message
@@ -28,25 +32,37 @@ Content-Type: text/html
 """
 
 
-def rehearse_reading() -> None:
-    """About half of the compiler's work. Another process can do it, and leave it in the cache."""
+@cache
+def warm_up() -> None:
+    """Runs every kernel of the library once, so that no message waits for the compiler."""
+    warm_up_scoring()
+    warm_up_reading()
+
+
+def cache_directory() -> str | None:
+    """One of the directories of cached kernels, the same in each process; `None` without any."""
+    return directory_of(fill_pairs)
+
+
+def warm_up_reading() -> None:
+    """The mail reader's kernels, which take about half of the time to compile."""
     read_mail(_MAIL.replace(b"\n", b"\r\n") + b" " * MAX_COPIED_BYTES)
 
 
-def rehearse_scoring() -> None:
-    """The other half."""
+def warm_up_scoring() -> None:
+    """The kernels of the tokenizers, the counts and the models."""
     messages = read_text("Lunch at the café?"), read_text("Win a free lunch, 免费午餐", "Prize")
     for name in ("mail-1", "words-1"):
-        _live(TokenizerOptions(tokenizer=name, term_counts=True), messages, [Settings()])
+        _learn_and_score(TokenizerOptions(tokenizer=name, term_counts=True), messages, [Settings()])
     variants = [
         Settings(),
         Settings(model="bernoulli", stop_words=("the",)),
         Settings(model="complement", weighting="tfidf", min_df=2),
     ]
-    _live(TokenizerOptions(), messages, variants)
+    _learn_and_score(TokenizerOptions(), messages, variants)
 
 
-def _live(
+def _learn_and_score(
     options: TokenizerOptions, messages: tuple[Message, Message], variants: list[Settings]
 ) -> None:
     tokenizer = Tokenizer(options)

@@ -1,13 +1,12 @@
 """Multinomial Naive Bayes (McCallum and Nigam, 1998)."""
 
-import math
-
 import numpy as np
 
-from postprior_model.counts.rows import HAM, SPAM
-from postprior_model.counts.summary import FIELDS, TOKENS
-from postprior_model.events.base import EventModel, Floats, Messages, Seen, smoothed_ratios
-from postprior_model.kernels import kernel
+from postprior_model.arrays import Floats
+from postprior_model.counts.summary import FIELDS
+from postprior_model.naive_bayes.base import EventModel
+from postprior_model.naive_bayes.counted import CountedTokens, Messages
+from postprior_model.naive_bayes.smoothing import fill_log_denominators, smoothed_ratios
 from postprior_model.settings import Settings
 
 
@@ -25,8 +24,8 @@ class Multinomial(EventModel):
         self._alpha = settings.alpha
         self.shifts = ham - spam
 
-    def log_ratios(self, seen: Seen) -> Floats:
-        return smoothed_ratios(seen, self._alpha, self.shifts)
+    def log_ratios(self, counted: CountedTokens) -> Floats:
+        return smoothed_ratios(counted, self._alpha, self.shifts)
 
 
 def log_denominators(settings: Settings, messages: Messages, totals: Floats) -> Floats:
@@ -36,13 +35,3 @@ def log_denominators(settings: Settings, messages: Messages, totals: Floats) -> 
     logs = np.empty((2, FIELDS))
     fill_log_denominators(settings.alpha, messages, totals, logs)
     return logs
-
-
-@kernel()
-def fill_log_denominators(alpha: float, messages: Messages, totals: Floats, logs: Floats) -> None:
-    for field in range(FIELDS):
-        # With an empty vocabulary no token is known, and any finite answer will do.
-        smoothing = alpha * max(totals[field, TOKENS], 1.0)
-        for label in (SPAM, HAM):
-            counts = max(totals[field, label], 0.0)
-            logs[label, field] = math.log(counts + smoothing + messages[label])

@@ -10,58 +10,67 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from postprior_model.counts.rows import HAM, SPAM, Keys, Pairs, Rows, add_rows, tally
+from postprior_model.arrays import Floats
 from postprior_model.counts.summary import COUNT_BITS, FIELDS, MAX_COUNT
+from postprior_model.counts.token_counts import (
+    HAM,
+    SPAM,
+    Keys,
+    Pairs,
+    TokenCounts,
+    add_counts,
+    tally,
+)
 from postprior_model.kernels import kernel
 
 _HAM_SHIFT = (FIELDS - 1).bit_length()
 _SPAM_SHIFT = _HAM_SHIFT + COUNT_BITS
 
 
-class Bands(NamedTuple):
+class TokenGroups(NamedTuple):
     """Groups of tokens that share a field and counts."""
 
     keys: Keys
     """Each ends in its group's field, as a token's key does."""
     pairs: Pairs
-    sizes: NDArray[np.float64]
+    sizes: Floats
 
 
 @dataclass(frozen=True, slots=True)
-class Spectrum:
-    """Immutable. Changes are only noted, so a spectrum that nobody reads costs next to nothing."""
+class CountsOfCounts:
+    """Immutable. Changes are queued and applied on reading, so unread ones cost little."""
 
-    rows: Rows
+    sizes: TokenCounts
+    """Here a key encodes a field and a pair of counts. Its first count is how many have them."""
     left: tuple[Keys, ...] = ()
     joined: tuple[Keys, ...] = ()
     backlog: int = 0
     """The number of changed tokens in `left` and `joined`."""
 
     @staticmethod
-    def of(parts: Iterable[tuple[Keys, Pairs]]) -> "Spectrum":
-        return Spectrum(add_rows(tally([_codes(*part)], 0, 1) for part in parts))
+    def of(parts: Iterable[tuple[Keys, Pairs]]) -> "CountsOfCounts":
+        return CountsOfCounts(add_counts(tally([_codes(*part)], 0, 1) for part in parts))
 
-    def moved(self, keys: Keys, before: Pairs, after: Pairs) -> "Spectrum":
-        """The spectrum once these tokens have changed their counts."""
+    def moved(self, keys: Keys, before: Pairs, after: Pairs) -> "CountsOfCounts":
+        """The counts of counts after these tokens have gone from `before` to `after`."""
         left, joined = (*self.left, _codes(keys, before)), (*self.joined, _codes(keys, after))
-        return Spectrum(self.rows, left, joined, self.backlog + len(keys))
+        return CountsOfCounts(self.sizes, left, joined, self.backlog + len(keys))
 
-    def caught_up(self) -> "Spectrum":
+    def caught_up(self) -> "CountsOfCounts":
         if not self.left:
             return self
         changes = tally(list(self.left), 0, -1), tally(list(self.joined), 0, 1)
-        return Spectrum(add_rows([*changes, self.rows]))
+        return CountsOfCounts(add_counts([*changes, self.sizes]))
 
-    def bands(self) -> Bands:
-        rows = self.caught_up().rows
-        return Bands(rows.keys, _decode(rows.keys), rows.pairs[:, 0].astype(np.float64))
+    def groups(self) -> TokenGroups:
+        codes, sizes = self.caught_up().sizes
+        return TokenGroups(codes, _decode(codes), sizes[:, 0].astype(np.float64))
 
 
 @kernel(nogil=True, allocates=True)
 def _codes(keys: Keys, pairs: Pairs) -> Keys:
-    """Counts and field in one word, for each token that has a count."""
+    """Packs the counts and the field into 64 bits, for each token that has a count."""
     codes = np.empty(len(keys), np.uint64)
     size = 0
     for i in range(len(keys)):
