@@ -119,10 +119,12 @@ class Deployment(Peer):
             return read_folds(store).through
 
     def cpu_seconds(self) -> float:
-        return meters.cpu_seconds(each.process.pid for each in (self.redis, *self.replicas))
+        return meters.cpu_seconds(
+            pid for each in (self.redis, *self.replicas) for pid in each.pids()
+        )
 
     def memory_bytes(self) -> int:
-        return meters.memory_bytes([self.server.process.pid])
+        return meters.memory_bytes(self.server.pids())
 
     def store_bytes(self) -> int:
         return self.redis.client.info("memory")["used_memory"]

@@ -20,7 +20,7 @@ SECONDS = 5
 def _readings(ours: Deployment) -> np.ndarray:
     stats = ours.redis.client.info("stats")
     processes = (ours.redis, ours.server, ours.replicas[-1])
-    redis, first, last = (1000 * meters.cpu_seconds([each.process.pid]) for each in processes)
+    redis, first, last = (1000 * meters.cpu_seconds(each.pids()) for each in processes)
     kilobytes = (stats["total_net_input_bytes"] + stats["total_net_output_bytes"]) / 1000
     return np.array([redis, stats["total_commands_processed"], kilobytes, first, last])
 

@@ -1,5 +1,6 @@
 """Real servers for tests, on loopback, stopped when their `with` block ends."""
 
+import json
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import redis
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -71,6 +73,11 @@ class Process:
                 raise
         return self
 
+    def pids(self):
+        """Its own and those of all its descendants."""
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        return [self.process.pid, *(child.pid for child in children)]
+
     def stop(self):
         """Send SIGTERM, and return the exit status."""
         self.process.send_signal(signal.SIGTERM)
@@ -122,6 +129,11 @@ class Server(Process):
         with suppress(httpx.TransportError):
             return self.http.get("/readyz").status_code == 200
         return False
+
+    def pid_of(self, kind):
+        """The latest process of this kind: `writer` or `scorer`."""
+        lines = [json.loads(x) for x in self.log.read_text().splitlines() if "started a proc" in x]
+        return [line["pid"] for line in lines if line["kind"] == kind][-1]
 
     def model(self):
         return self.http.get("/v1/model").raise_for_status().json()

@@ -1,7 +1,6 @@
 """`postprior serve`."""
 
 import argparse
-from functools import partial
 
 from pydantic import BaseModel
 
@@ -9,7 +8,6 @@ from postprior.cli.flags import Commands, add_flags, read_changes, read_flags
 from postprior.schema.state import ModelSettings
 from postprior.service.access import AccessOptions, Authorizer
 from postprior.service.options import ServeOptions
-from postprior.store import open_store
 from postprior.store.options import StoreOptions
 from postprior_model.tokens import TokenizerOptions
 
@@ -31,18 +29,15 @@ def add_parser(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from postprior.doors.spamd.exposure import check_exposure
-    from postprior.filter import Filter
     from postprior.monitoring.logs import configure_logs
-    from postprior.processes.server import serve
-    from postprior.service.service import Service
+    from postprior.processes.child import Configuration
+    from postprior.processes.supervisor import serve
 
     options = read_flags(args, ServeOptions)
     granted = read_flags(args, AccessOptions)
     access = Authorizer(granted, options.host)
     check_exposure(options, granted.open_role)
     chosen, settings = read_changes(args, TokenizerOptions), read_changes(args, ModelSettings)
-    configure_logs(options.log_level)
-    store = open_store(read_flags(args, StoreOptions))
-    service = Service(Filter(store, authserv_id=options.authserv_id), access, options)
-    serve(service, partial(service.open, chosen, settings))
+    configure_logs(options.log_level, "supervisor")
+    serve(Configuration(options, read_flags(args, StoreOptions), access, chosen, settings))
     return 0

@@ -96,8 +96,7 @@ async def learnham(service: LoadedService, call: CallDep) -> Response:
 async def stat(service: LoadedService) -> Response:
     """What the model holds, and this replica's verdicts since its start."""
     learned = service.filter.view.counts.messages
-    counted = service.filter.metrics.registry.restricted_registry(["postprior_verdicts_total"])
-    verdicts = {s.labels["verdict"]: int(s.value) for f in counted.collect() for s in f.samples}
+    verdicts = service.filter.metrics.verdicts()
     scanned, spam = sum(verdicts.values()), verdicts["spam"]
     result = {
         "version": version("postprior"),

@@ -15,7 +15,7 @@ from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
 from postprior.runtime.kernels import warm_kernels
 from postprior.schema.state import RECORD, ModelRecord, ModelSettings, Scoring
-from postprior.store.protocol import Store
+from postprior.store.protocol import LogPosition, Store
 from postprior_model.mail import read_mail, read_mails
 from postprior_model.message import Message, Signals
 from postprior_model.score import Score
@@ -43,9 +43,10 @@ class Filter:
         *,
         authserv_id: str | None = None,
         clock: Callable[[], float] = time.time,
+        metrics: Metrics | None = None,
     ) -> None:
         self.clock = clock
-        self.metrics = Metrics()
+        self.metrics = metrics or Metrics()
         self.replica = Replica(store)
         self.traffic = Traffic(self.replica, clock)
         self.teacher = Teacher(self.replica, self.metrics, clock)
@@ -53,6 +54,11 @@ class Filter:
         self.prior = Prior(self.replica, self.traffic, clock)
         self.ready = False
         self._authserv_id = authserv_id
+        self.metrics.status.synced_monotonic.set(self.replica.synced_monotonic)
+
+    def parts(self) -> list[object]:
+        """What a job for another process may name: it is run on that process's own."""
+        return [self.replica, self.traffic, self.teacher, self.calibrator, self.prior]
 
     def open(
         self,
@@ -73,7 +79,25 @@ class Filter:
         self.replica.load()
         if settings:
             self.calibrator.configure(settings)
+        self._become_ready()
+
+    def load(self) -> None:
+        """Like `open`, but only reads: the store must hold a model already."""
+        warm_kernels()
+        with self.replica.update_lock:
+            self.replica.load()
+            self._become_ready()
+
+    def _become_ready(self) -> None:
         self.ready = True
+        self.metrics.status.synced_monotonic.set(self.replica.synced_monotonic)
+        self.metrics.status.ready.set(True)
+
+    def reach(self, position: LogPosition) -> None:
+        """Apply the log at least up to `position`. A model that is loaded later includes it."""
+        with self.replica.update_lock:
+            if self.ready and self.view.progress.position != position:
+                self.replica.catch_up()
 
     @property
     def view(self) -> ModelView:

@@ -160,7 +160,7 @@ class Teacher:
 
         for label in labels if bound else ():
             while expired := self._replica.write(partial(plan, label))[0]:
-                self._metrics.expired.labels(label).inc(expired)
+                self._metrics.count_expired(label, expired)
 
     def prune_history(self) -> None:
         while self._replica.write(lambda d, _: history.prune(d, self._store, self._clock()))[0]:

@@ -20,6 +20,9 @@ from postprior_model.histogram import Histogram
 _MAX_PENDING = 200_000
 _FLUSH_TRIES = 20
 
+Noted = tuple[str, float]
+"""A scored message's evidence, after the tag of the settings that gave it."""
+
 
 class _Ring(NamedTuple):
     bucket_seconds: int
@@ -48,19 +51,25 @@ def _held(row: bytes | None, bucket: int, tag: str) -> Histogram:
 class Traffic:
     def __init__(self, replica: Replica, clock: Callable[[], float]) -> None:
         self._replica, self._clock = replica, clock
-        self._pending: deque[tuple[str, float]] = deque(maxlen=_MAX_PENDING)
-        self._flushing = threading.Lock()
+        self._pending: deque[Noted] = deque(maxlen=_MAX_PENDING)
+        self._flushing = threading.RLock()
+        self.from_scorers: Callable[[], list[Noted]] = list
+        """In the writer process, fetches what the scorers have noted."""
 
     def add(self, view: ModelView, evidence: float) -> None:
         """Note a scored message. Touches memory only."""
         self._pending.append((view.settings.evidence_tag, evidence))
 
+    def take(self) -> list[Noted]:
+        """What this process has noted since it was last asked."""
+        with self._flushing:
+            return [self._pending.popleft() for _ in range(len(self._pending))]
+
     def flush(self) -> None:
         """Add what was noted to the store. If that fails it is dropped, never added twice."""
         with self._flushing:
             view, store = self._replica.view, self._replica.store
-            tag, pending = view.settings.evidence_tag, self._pending
-            noted = [pending.popleft() for _ in range(len(pending))]
+            tag, noted = view.settings.evidence_tag, self.take() + self.from_scorers()
             added = Histogram.of([evidence for noted_tag, evidence in noted if noted_tag == tag])
             for _ in range(_FLUSH_TRIES if added.total else 0):
                 now = self._clock()

@@ -42,15 +42,19 @@ class Upkeep:
     def __init__(self, spam_filter: Filter) -> None:
         self._filter, self._replica = spam_filter, spam_filter.replica
         self._stopping = threading.Event()
+        self._writing = False
         self._threads: list[threading.Thread] = []
         self._refit_due_monotonic: float | None = None
         self._warned_monotonic = -math.inf
+        self._reloads_counted = 0
         self._released_at: tuple[LogPosition, int, int] | None = None
         self.fault: Exception | None = None
         """Why the replica cannot follow the store, while it cannot."""
         self.risks: dict[str, str] = {}
 
-    def start(self) -> None:
+    def start(self, *, writing: bool = True) -> None:
+        """Without `writing`, it only follows the log and looks after its own memory."""
+        self._writing = writing
         for name, loop in (("follow", self._follow), ("chores", self._do_chores)):
             thread = threading.Thread(target=loop, name=name, daemon=True)
             thread.start()
@@ -60,8 +64,9 @@ class Upkeep:
         self._stopping.set()
         for thread in self._threads:
             thread.join()
-        if self._threads and self.fault is None:
+        if self._threads and self._writing and self.fault is None:
             self._attempt(self._filter.traffic.flush)
+        self._threads.clear()
 
     def tidy(self) -> None:
         """Leave the store folded and trimmed, after a command that wrote much and now exits."""
@@ -80,22 +85,37 @@ class Upkeep:
                 else:
                     log.error("cannot follow the store", extra={"reason": str(fault)})
             self.fault = fault
+            self._show_following()
             # These may have cost a whole load, and will not mend by themselves.
             damaged = isinstance(fault, StoreDamaged) or not isinstance(fault, Unavailable | None)
             pause = _DAMAGED_RETRY_SECONDS if damaged else _FOLLOW_SECONDS
 
-    def _do_chores(self) -> None:
+    def _show_following(self) -> None:
+        replica, metrics = self._replica, self._filter.metrics
+        behind = replica.head.number - replica.view.progress.position.number
+        metrics.status.show_following(self.fault, behind)
+        metrics.status.synced_monotonic.set(replica.synced_monotonic)
+        if self._writing:  # Every process reloads for the same causes, so one counts them.
+            metrics.reloads.inc(replica.reloads - self._reloads_counted)
+            self._reloads_counted = replica.reloads
+
+    def _chores(self) -> list[_Chore]:
+        if not self._writing:
+            return [_Chore(self._drop_backlog, lambda: 10), _Chore(self._release_memory, lambda: 0)]
         teacher = self._filter.teacher
-        chores = (
+        return [
             _Chore(self.check_risks, lambda: 30),
             _Chore(self._filter.traffic.flush, lambda: 0),
             _Chore(self._refit, lambda: 0),
             _Chore(lambda: fold_if_due(self._replica, quiet=self._quiet()), lambda: 1),
             _Chore(self._release_memory, lambda: 0),
-            _Chore(self._filter.prior.watch, self._watch_seconds),
+            _Chore(self._watch_prior, self._watch_seconds),
             _Chore(lambda: teacher.expire(thorough=True), lambda: 60),
             _Chore(teacher.prune_history, lambda: 60),
-        )
+        ]
+
+    def _do_chores(self) -> None:
+        chores = self._chores()
         while True:
             for chore in chores:
                 due = time.monotonic() - chore.last_monotonic >= chore.every_seconds()
@@ -136,6 +156,18 @@ class Upkeep:
             gc.collect()
             release_free_memory()
 
+    def _drop_backlog(self) -> None:
+        """Only the process that folds the log needs to remember its entries."""
+        with self._replica.update_lock:
+            self._replica.backlog.release(self._replica.head.number, _QUIET_SECONDS)
+
+    def _watch_prior(self) -> None:
+        try:
+            self._filter.prior.watch()
+        finally:
+            if estimate := self._filter.prior.latest:
+                self._filter.metrics.status.show_estimate(estimate)
+
     def _watch_seconds(self) -> float:
         settings = self._replica.view.settings
         if settings.auto_prior:
@@ -161,3 +193,4 @@ class Upkeep:
         for setting in risks.keys() - self.risks.keys():
             log.warning(risks[setting], extra={"risk": setting})
         self.risks = risks
+        self._filter.metrics.status.show_risks(risks)

@@ -3,20 +3,15 @@ exist from the start."""
 
 from collections.abc import Iterable
 from importlib.metadata import version
-from itertools import product
 from typing import Literal, get_args
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Histogram,
-    Info,
-    ProcessCollector,
-    disable_created_metrics,
-)
+from prometheus_client import CollectorRegistry, Info
 
 from postprior.ledger.claims import KINDS, Kind
 from postprior.ledger.edits import Effects
+from postprior.monitoring.shared import SharedCollector, SharedMemory
+from postprior.monitoring.status import WRITER, Status
+from postprior.monitoring.usage import Usage
 from postprior_model.message import LABELS, Label
 
 Door = Literal["api", "rspamd", "spamd"]
@@ -30,49 +25,40 @@ _PROBABILITIES = (0.001, 0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99, 0.999)
 
 
 class Metrics:
-    def __init__(self) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(namespace="postprior", registry=registry)
-        build = Info("postprior_build", "The release that is running.", registry=registry)
+    """One process's part. Without `memory`, that process is the whole replica."""
+
+    def __init__(self, memory: SharedMemory | None = None, row: int = WRITER) -> None:
+        shared = SharedCollector(memory or SharedMemory(1), row)
+        self.status, self.usage = Status(shared), Usage(shared)
+        self.registry = CollectorRegistry()
+        self.registry.register(shared)
+        self.registry.register(self.usage)
+        build = Info("postprior_build", "The release that is running.", registry=self.registry)
         build.info({"version": version("postprior")})
 
-        def counter(name: str, text: str, **labels: Iterable[str]) -> Counter:
-            made = Counter(f"postprior_{name}", text, list(labels), registry=registry)
-            for values in product(*labels.values()) if labels else ():
-                made.labels(*values)
-            return made
-
         doors, operations = get_args(Door), get_args(Operation)
-        requests = counter(
+        self._requests = shared.counter(
             "requests",
             "Requests answered. `refused` is the client's fault, `unavailable` is worth a retry.",
             door=doors,
             operation=operations,
             outcome=_OUTCOMES,
         )
-        durations = Histogram(
-            "postprior_request_duration_seconds",
+        self._durations = shared.histogram(
+            "request_duration_seconds",
             "Time from a request's head to its answer.",
-            ["door", "operation"],
-            buckets=_SECONDS,
-            registry=registry,
+            _SECONDS,
+            door=doors,
+            operation=operations,
         )
-        # Looked up once: `labels` costs more than counting does.
-        self._requests = {k: requests.labels(*k) for k in product(doors, operations, _OUTCOMES)}
-        self._durations = {key: durations.labels(*key) for key in product(doors, operations)}
-        verdicts = counter(
+        self._verdicts = shared.counter(
             "verdicts", "Verdicts on traffic; trials are left out.", verdict=_VERDICTS
         )
-        self._verdicts = {verdict: verdicts.labels(verdict) for verdict in _VERDICTS}
-        self._probability = Histogram(
-            "postprior_probability",
-            "Probability of spam, over traffic.",
-            buckets=_PROBABILITIES,
-            registry=registry,
-        )
+        self._probability = shared.histogram(
+            "probability", "Probability of spam, over traffic.", _PROBABILITIES
+        )[()]
         self._lessons = {
-            effect: counter(
+            effect: shared.counter(
                 f"messages_{effect}",
                 f"Messages {effect} through this replica.",
                 label=LABELS,
@@ -80,16 +66,22 @@ class Metrics:
             )
             for effect in _LESSON_EFFECTS
         }
-        self._contradictions = counter(
+        self._contradictions = shared.counter(
             "contradictions",
             "Corrections of a message on which the filter gave the opposite verdict.",
             label=LABELS,
         )
-        self.expired = counter(
+        self._expired = shared.counter(
             "messages_expired", "Messages dropped past max_messages.", label=(*LABELS, "forget")
         )
-        self.undone = counter("batches_undone", "Batches undone through this replica.")
-        self.store_errors = counter("store_errors", "Failed attempts to use the store.")
+        self.undone = shared.counter("batches_undone", "Batches undone through this replica.")[()]
+        self.store_errors = shared.counter("store_errors", "Failed attempts to use the store.")[()]
+        self.reloads = shared.counter(
+            "reloads", "Reloads after a gap, failover, repair or restore."
+        )[()]
+        self.restarts = shared.counter(
+            "restarts", "Processes that died and were replaced.", process=("writer", "scorer")
+        )
 
     def count_request(self, door: Door, operation: Operation, status: int, seconds: float) -> None:
         """Count an answer by its HTTP status, or the one that it would have had."""
@@ -101,12 +93,19 @@ class Metrics:
         self._durations[door, operation].observe(seconds)
 
     def count_verdict(self, verdict: str, probability: float) -> None:
-        self._verdicts[verdict].inc()
+        self._verdicts[verdict,].inc()
         self._probability.observe(probability)
+
+    def verdicts(self) -> dict[str, int]:
+        """How many of each the replica has given since its start."""
+        return {verdict: int(series.total()) for (verdict,), series in self._verdicts.items()}
 
     def count_batch(self, kind: Kind, effects: Effects, contradicted: Iterable[Label]) -> None:
         for (effect, label), count in effects.items():
             if label is not None:
-                self._lessons[effect].labels(label, kind).inc(count)
+                self._lessons[effect][label, kind].inc(count)
         for label in contradicted:
-            self._contradictions.labels(label).inc()
+            self._contradictions[label,].inc()
+
+    def count_expired(self, label: str, messages: int) -> None:
+        self._expired[label,].inc(messages)

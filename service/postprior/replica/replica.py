@@ -61,6 +61,8 @@ class Replica:
         """The store's head when last seen."""
         self.synced_monotonic = time.monotonic()
         self.reloads = 0
+        self.may_create = True
+        """Whether it may put an empty model back in a store that has lost an empty one."""
         self._view: ModelView | None = None
         self._committed_monotonic = -math.inf
         """When the last own commit began."""
@@ -96,7 +98,7 @@ class Replica:
         try:
             (row,) = self.store.read([RECORD])[1]
             found = None if row is None else ModelRecord.unpack(row)
-            if found is None and not old.progress.version:
+            if found is None and not old.progress.version and self.may_create:
                 # There is nothing to lose here. Other replicas may know more of the old model,
                 # so they must not take this one for it.
                 self.create(ModelRecord(options=ours.options), old.state.scoring)

@@ -5,7 +5,7 @@ import contextvars
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 from postprior.errors import Busy, StoreUnavailable
 from postprior.monitoring.metrics import Metrics
@@ -18,7 +18,13 @@ INLINE_BYTES = 128 << 10
 _BUSY = "too much work is waiting; try again shortly"
 
 
-class Lane:
+class Lane(Protocol):
+    async def run(self, job: Callable[[], Result]) -> Result: ...
+
+    def close(self) -> None: ...
+
+
+class ThreadLane:
     """Runs jobs in order. One that finds the queue full, or waits too long in it, gets `Busy`."""
 
     def __init__(
@@ -26,10 +32,11 @@ class Lane:
     ) -> None:
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix=name)
         self._metrics, self._limit, self._patience_seconds = metrics, limit, patience_seconds
-        self.length = 0
+        self._length, self._gauge = 0, metrics.status.queues[name,]
+        self._gauge.set(0)
 
     async def run(self, job: Callable[[], Result]) -> Result:
-        if self.length >= self._limit:
+        if self._length >= self._limit:
             raise Busy(_BUSY)
         deadline = time.monotonic() + self._patience_seconds
 
@@ -38,7 +45,7 @@ class Lane:
                 raise Busy(_BUSY)
             return job()
 
-        self.length += 1
+        self._count(+1)
         try:
             future = self._pool.submit(contextvars.copy_context().run, start)
             return await asyncio.wrap_future(future)
@@ -46,29 +53,41 @@ class Lane:
             self._metrics.store_errors.inc()
             raise
         finally:
-            self.length -= 1
+            self._count(-1)
+
+    def _count(self, jobs: int) -> None:
+        self._length += jobs
+        self._gauge.set(self._length)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
 
-class Lanes:
-    """Three lanes, so that a slow store holds up no scoring, and a backup no feedback."""
+class Lanes(NamedTuple):
+    """Three lanes, so that a slow store holds up no scoring, and a backup no feedback.
 
-    def __init__(self, metrics: Metrics, write_queue: int) -> None:
-        self.scoring = Lane("scoring", metrics, threads=2, limit=256, patience_seconds=30)
-        # Dovecot and rspamc give up after ten seconds.
-        self.writing = Lane("writing", metrics, threads=2, limit=write_queue, patience_seconds=5)
-        self.admin = Lane("admin", metrics, threads=4, limit=32, patience_seconds=30)
-        self._lanes = {"scoring": self.scoring, "writing": self.writing, "admin": self.admin}
+    Under `serve`, `writing` and `admin` lead to the writer process. Their jobs and results must
+    therefore pickle: give a `partial` of a method or a module's function, not a closure. Where a
+    job names the filter or one of its parts, it gets the writer's own.
+    """
+
+    scoring: Lane
+    writing: Lane
+    admin: Lane
+
+    @classmethod
+    def in_this_process(cls, metrics: Metrics, write_queue: int) -> Self:
+        return cls(
+            ThreadLane("scoring", metrics, threads=2, limit=256, patience_seconds=30),
+            # Dovecot and rspamc give up after ten seconds.
+            ThreadLane("writing", metrics, threads=2, limit=write_queue, patience_seconds=5),
+            ThreadLane("admin", metrics, threads=4, limit=32, patience_seconds=30),
+        )
 
     async def score(self, size_bytes: int, job: Callable[[], Result]) -> Result:
         """Run a job that reads and scores this much mail: at once, unless it is large."""
         return job() if size_bytes <= INLINE_BYTES else await self.scoring.run(job)
 
-    def lengths(self) -> dict[str, float]:
-        return {name: lane.length for name, lane in self._lanes.items()}
-
     def close(self) -> None:
-        for lane in self._lanes.values():
+        for lane in self:
             lane.close()

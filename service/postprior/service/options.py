@@ -17,6 +17,12 @@ class ReadingOptions(BaseModel):
 class ServeOptions(ReadingOptions):
     host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
     port: int = Field(default=8025, ge=0, le=65535, description="The HTTP port.")
+    workers: int = Field(
+        default=1,
+        ge=1,
+        le=256,
+        description="How many scorer processes to run, one for each core.",
+    )
     spamd_port: int | None = Field(
         default=None, ge=0, le=65535, description="Also speak the spamd protocol, on this port."
     )

@@ -26,8 +26,9 @@ def server(tmp_path_factory):
     with Server(folder, folder / "store", *flags, env={"POSTPRIOR_ADMIN_TOKEN": TOKEN}) as running:
         running.http.post("/v1/batches", json={"messages": rows(60, 60)}).raise_for_status()
         running.http.post("/v1/calibration").raise_for_status()
-        cap = psutil.Process(running.process.pid).memory_info().data + (768 << 20)
-        resource.prlimit(running.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        for pid in running.pids():
+            cap = psutil.Process(pid).memory_info().data + (768 << 20)
+            resource.prlimit(pid, resource.RLIMIT_DATA, (cap, cap))
         yield running
 
 
@@ -119,7 +120,7 @@ def test_a_chunked_body_is_refused_at_the_limit(server):
 def test_refused_bodies_do_not_pile_up_in_memory(server, path, status):
     body = json.dumps({"messages": [{"raw_base64": "!" * (8 << 20)}]}).encode()
     sent = request(body, f"Authorization: Bearer {TOKEN}\r\n", path)
-    memory = psutil.Process(server.process.pid).memory_info
+    memory = psutil.Process(server.pid_of("scorer")).memory_info
     before = memory().rss
 
     assert {exchange(server, sent)[0][0] for _ in range(30)} == {status}

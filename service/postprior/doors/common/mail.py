@@ -1,11 +1,13 @@
 """The two things that either protocol asks of the filter."""
 
 import re
+from functools import partial
 
 from postprior.doors.common.points import Judgement, judge
 from postprior.errors import Invalid
+from postprior.filter import Filter
 from postprior.ledger.batches import MAX_SOURCE_LENGTH, Batch, BatchRecord, Labelled
-from postprior.ledger.claims import ClaimLabel
+from postprior.ledger.claims import ClaimLabel, Kind
 from postprior.service.service import Service
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -27,11 +29,13 @@ async def teach(
         raise Invalid("is empty; send the message", "body")
     # These clients do not retry, so an odd name is tidied, not refused.
     source = _CONTROL.sub("", user.decode(errors="replace"))[:MAX_SOURCE_LENGTH]
-
-    def job() -> BatchRecord:
-        messages = [Labelled(label, spam_filter.read(raw))]
-        kind = service.options.learn_kind
-        return spam_filter.teacher.learn(Batch(messages, kind, source=source, token=token))
-
+    job = partial(_learn, spam_filter, raw, label, service.options.learn_kind, source, token)
     record = await service.lanes.writing.run(job)
     return bool(record.learned or record.relabelled)
+
+
+def _learn(
+    spam_filter: Filter, raw: bytes, label: ClaimLabel, kind: Kind, source: str, token: str | None
+) -> BatchRecord:
+    messages = [Labelled(label, spam_filter.read(raw))]
+    return spam_filter.teacher.learn(Batch(messages, kind, source=source, token=token))

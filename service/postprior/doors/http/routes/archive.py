@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
+from pathlib import Path
 from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request
@@ -17,6 +18,7 @@ from postprior.archive.verify import Verified, verify
 from postprior.doors.http.routes.learning import Source
 from postprior.doors.web.dependencies import NO_BODY, AnyService, CallDep, Input, LoadedService
 from postprior.doors.web.exchange import Rule, Rules
+from postprior.filter import Filter
 from postprior.service.service import Service
 
 router = APIRouter(prefix="/v1", tags=["Archive"])
@@ -31,20 +33,21 @@ def rules(_: Service) -> Rules:
 
 
 async def _spool() -> AsyncIterator[IO[bytes]]:
-    with tempfile.TemporaryFile() as file:
+    with tempfile.NamedTemporaryFile() as file:
         yield file
 
 
 Spool = Annotated[IO[bytes], Depends(_spool)]
 
 
-async def _upload(request: Request, file: Spool) -> IO[bytes]:
+async def _upload(request: Request, file: Spool) -> Path:
     async for chunk in request.stream():
         file.write(chunk)
-    return file
+    file.flush()
+    return Path(file.name)
 
 
-Upload = Annotated[IO[bytes], Depends(_upload)]
+Upload = Annotated[Path, Depends(_upload)]
 
 
 class RestoreQuery(Input):
@@ -62,50 +65,58 @@ class VerifyQuery(Input):
 @router.get("/backup", response_class=StreamingResponse, responses={200: _FILE})
 async def get_backup(service: LoadedService, file: Spool) -> StreamingResponse:
     """The whole model at one version, as one checksummed file. Writes go on meanwhile."""
-    spam_filter = service.filter
-    await service.lanes.admin.run(partial(back_up, spam_filter.replica, file, spam_filter.clock()))
-    length = file.tell()
-    file.seek(0)
+    length = await service.lanes.admin.run(partial(_back_up, service.filter, Path(file.name)))
     chunks: Iterator[bytes] = iter(partial(file.read, 1 << 20), b"")
     return StreamingResponse(chunks, media_type=_BINARY, headers={"content-length": str(length)})
 
 
+def _back_up(spam_filter: Filter, path: Path) -> int:
+    with path.open("r+b") as file:
+        back_up(spam_filter.replica, file, spam_filter.clock())
+    return path.stat().st_size
+
+
 @router.post("/restore", openapi_extra=_TAKES_BACKUP)
 async def restore_backup(
-    service: AnyService, query: Annotated[RestoreQuery, Query()], file: Upload
+    service: AnyService, query: Annotated[RestoreQuery, Query()], path: Upload
 ) -> Restored:
     """Replace the store's model with a backup: all of it or nothing. Every replica follows."""
-    spam_filter, replica = service.filter, service.filter.replica
-
-    def job() -> Restored:
-        served = spam_filter.view.progress.version if spam_filter.ready else 0
-        done = restore(replica.store, Backup(file), overwrite=query.overwrite, past_version=served)
-        if spam_filter.ready:
-            replica.catch_up()
-        return done
-
+    served = service.filter.view.progress.version if service.filter.ready else 0
+    job = partial(_restore, service.filter, path, query.overwrite, served)
     return await service.lanes.admin.run(job)
+
+
+def _restore(spam_filter: Filter, path: Path, overwrite: bool, served: int) -> Restored:
+    replica = spam_filter.replica
+    with path.open("rb") as file:
+        done = restore(replica.store, Backup(file), overwrite=overwrite, past_version=served)
+    if spam_filter.ready:
+        replica.catch_up()
+    return done
 
 
 @router.post("/merge", openapi_extra=_TAKES_BACKUP)
 async def merge_backup(
-    service: LoadedService, call: CallDep, query: Annotated[MergeQuery, Query()], file: Upload
+    service: LoadedService, call: CallDep, query: Annotated[MergeQuery, Query()], path: Upload
 ) -> Merged:
     """Add the lessons in another site's backup. A message that both have counts once."""
-    return await service.lanes.admin.run(
-        lambda: merge(service.filter, Backup(file), source=query.source, token=call.token)
-    )
+    job = partial(_merge, service.filter, path, query.source, call.token)
+    return await service.lanes.admin.run(job)
+
+
+def _merge(spam_filter: Filter, path: Path, source: str | None, token: str | None) -> Merged:
+    with path.open("rb") as file:
+        return merge(spam_filter, Backup(file), source=source, token=token)
 
 
 @router.post("/verify", dependencies=[NO_BODY])
 async def verify_tables(service: AnyService, query: Annotated[VerifyQuery, Query()]) -> Verified:
     """Count the ledger again, and compare the stored tables with it."""
-    spam_filter, replica = service.filter, service.filter.replica
+    return await service.lanes.admin.run(partial(_verify, service.filter, query.repair))
 
-    def job() -> Verified:
-        verified = verify(replica.store, repair=query.repair)
-        if verified.repaired and spam_filter.ready:
-            replica.catch_up()
-        return verified
 
-    return await service.lanes.admin.run(job)
+def _verify(spam_filter: Filter, repair: bool) -> Verified:
+    verified = verify(spam_filter.replica.store, repair=repair)
+    if verified.repaired and spam_filter.ready:
+        spam_filter.replica.catch_up()
+    return verified

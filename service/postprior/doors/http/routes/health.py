@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from postprior.doors.web.dependencies import AnyService, LoadedService
 from postprior.doors.web.exchange import Rule, Rules
+from postprior.errors import Unavailable
 from postprior.service.service import Service
 
 router = APIRouter(tags=["Health"])
@@ -29,8 +30,10 @@ async def healthz() -> Health:
 
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
-async def readyz(_: LoadedService) -> Health:
-    """The model is loaded and warm, trained or not. It stays so while the store is down."""
+async def readyz(service: LoadedService) -> Health:
+    """Every scorer has the model, trained or not. That stays so while the store is down."""
+    if not service.filter.metrics.status.all_ready():
+        raise Unavailable("the model is still loading")
     return Health(status="ok")
 
 

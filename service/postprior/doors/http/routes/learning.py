@@ -181,16 +181,15 @@ class UndoOut(BaseModel):
 @router.post("/batches", openapi_extra=takes(BatchIn), dependencies=[NO_QUERY])
 async def learn(service: LoadedService, call: CallDep) -> Receipt:
     """Learn labelled messages: all of them or none."""
-    spam_filter = service.filter
-
-    def job() -> BatchRecord:
-        body = parse_json(call.body, BatchIn)
-        pairs = zip(body.messages, read_all(body.messages, spam_filter), strict=True)
-        messages = [Labelled(row.label, row.or_identity(message)) for row, message in pairs]
-        return spam_filter.teacher.learn(body.batch(messages, body.kind, call))
-
-    record = await service.lanes.writing.run(job)
+    record = await service.lanes.writing.run(partial(_learn_batch, service.filter, call))
     return Receipt.model_validate(record.model_dump())
+
+
+def _learn_batch(spam_filter: Filter, call: Call) -> BatchRecord:
+    body = parse_json(call.body, BatchIn)
+    pairs = zip(body.messages, read_all(body.messages, spam_filter), strict=True)
+    messages = [Labelled(row.label, row.or_identity(message)) for row, message in pairs]
+    return spam_filter.teacher.learn(body.batch(messages, body.kind, call))
 
 
 @router.post("/feedback", openapi_extra=takes(TaughtIn, mail=True, required=False))
@@ -198,12 +197,13 @@ async def feedback(
     service: LoadedService, call: CallDep, query: Annotated[FeedbackQuery, Query()]
 ) -> Receipt:
     """Label raw mail or, if the type is JSON, a message. `forget` takes it out of the counts."""
+    record = await service.lanes.writing.run(partial(_learn_feedback, service.filter, call, query))
+    return Receipt.model_validate(record.model_dump())
 
-    def job() -> BatchRecord:
-        messages = [Labelled(query.label, m) for m in _reported(service.filter, call, query)]
-        return service.filter.teacher.learn(query.batch(messages, query.kind, call))
 
-    return Receipt.model_validate((await service.lanes.writing.run(job)).model_dump())
+def _learn_feedback(spam_filter: Filter, call: Call, query: FeedbackQuery) -> BatchRecord:
+    messages = [Labelled(query.label, each) for each in _reported(spam_filter, call, query)]
+    return spam_filter.teacher.learn(query.batch(messages, query.kind, call))
 
 
 def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Message | bytes]:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from postprior.doors.http.messages import MessageIn
 from postprior.doors.web.bodies import parse_json
 from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
-from postprior.doors.web.exchange import Rule, Rules
+from postprior.doors.web.exchange import Call, Rule, Rules
 from postprior.doors.web.openapi import takes
 from postprior.errors import Invalid
 from postprior.filter import Filter
@@ -124,23 +124,22 @@ async def reset_prior(service: LoadedService, call: CallDep) -> PriorOut:
 @router.post("/estimate", openapi_extra=takes(EstimateIn, required=False))
 async def estimate_prior(service: LoadedService, call: CallDep) -> EstimateOut:
     """Estimate the share of spam, and preview what it would change as the prior."""
-    spam_filter = service.filter
+    return EstimateOut.of(await service.lanes.admin.run(partial(_estimate, service.filter, call)))
 
-    def job() -> EstimateWithPreview:
-        body = parse_json(call.body or b"{}", EstimateIn)
-        if body.messages and body.window_seconds:
-            raise Invalid("goes with recent traffic, not with messages", "window_seconds")
-        rows = enumerate(body.messages or ())
-        sample = (row.read(spam_filter, f"messages[{i}].") for i, row in rows)
-        return spam_filter.prior.estimate(
-            sample if body.messages else None,
-            window_seconds=body.window_seconds,
-            proposed=body.preview,
-            apply=body.apply,
-            token=call.token,
-        )
 
-    return EstimateOut.of(await service.lanes.admin.run(job))
+def _estimate(spam_filter: Filter, call: Call) -> EstimateWithPreview:
+    body = parse_json(call.body or b"{}", EstimateIn)
+    if body.messages and body.window_seconds:
+        raise Invalid("goes with recent traffic, not with messages", "window_seconds")
+    rows = enumerate(body.messages or ())
+    sample = (row.read(spam_filter, f"messages[{i}].") for i, row in rows)
+    return spam_filter.prior.estimate(
+        sample if body.messages else None,
+        window_seconds=body.window_seconds,
+        proposed=body.preview,
+        apply=body.apply,
+        token=call.token,
+    )
 
 
 @router.get("/history")

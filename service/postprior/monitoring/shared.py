@@ -1,0 +1,135 @@
+"""Prometheus series in memory that all of a replica's processes share.
+
+Each process writes a row of its own, so no lock is needed, and any of them can answer a scrape.
+A process that replaces a dead one takes over its row, so counters never fall. The multiprocess
+mode of prometheus_client would need a folder of files, and costs several times as much a request.
+"""
+
+import ctypes
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, product
+from multiprocessing.sharedctypes import RawArray
+
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+Combine = Callable[[list[float]], float]
+"""Makes one value of those of all processes."""
+
+_ROW_LENGTH = 4096
+
+
+class SharedMemory:
+    """Made before the processes start, and handed to each."""
+
+    def __init__(self, processes: int) -> None:
+        self.processes = processes
+        self.numbers = RawArray(ctypes.c_double, processes * _ROW_LENGTH)
+
+
+class Series:
+    """One number for each process. Threads need no lock either: `+=` on a memoryview runs no
+    Python code, so the interpreter cannot switch in the middle of it."""
+
+    __slots__ = ("_all", "_column", "_own")
+
+    def __init__(self, numbers: "memoryview[float]", row: int, column: int) -> None:
+        self._all, self._column, self._own = numbers, column, row * _ROW_LENGTH + column
+
+    def inc(self, amount: float = 1) -> None:
+        self._all[self._own] += amount
+
+    def set(self, value: float) -> None:
+        self._all[self._own] = value
+
+    def by_process(self) -> list[float]:
+        return list(self._all[self._column :: _ROW_LENGTH])
+
+    def total(self) -> float:
+        return sum(self.by_process())
+
+
+class Buckets:
+    """The series of one histogram."""
+
+    __slots__ = ("_bounds", "_counts", "_sum")
+
+    def __init__(self, bounds: Sequence[float], new_series: Callable[[], Series]) -> None:
+        self._bounds, self._sum = (*bounds, float("inf")), new_series()
+        self._counts = [new_series() for _ in self._bounds]
+
+    def observe(self, value: float) -> None:
+        self._counts[bisect_left(self._bounds, value)].inc()
+        self._sum.inc(value)
+
+    def add_to(self, family: HistogramMetricFamily, labels: Sequence[str]) -> None:
+        counts = accumulate(series.total() for series in self._counts)
+        buckets = list(zip(map(floatToGoString, self._bounds), counts, strict=True))
+        family.add_metric(labels, buckets, self._sum.total())
+
+
+class SharedCollector(Collector):
+    """Declares series, one for each combination of label values. Every process must declare the
+    same ones in the same order."""
+
+    def __init__(self, memory: SharedMemory, row: int) -> None:
+        self._numbers = memoryview(memory.numbers).cast("B").cast("d")
+        self._row, self._columns = row % memory.processes, iter(range(_ROW_LENGTH))
+        self._readers: list[Callable[[], Metric]] = []
+
+    def series(self) -> Series:
+        """A number that is shared, but not shown to Prometheus."""
+        return Series(self._numbers, self._row, next(self._columns))
+
+    def counter(
+        self, name: str, text: str, **labels: Iterable[str]
+    ) -> dict[tuple[str, ...], Series]:
+        return self._declare(CounterMetricFamily, name, text, sum, labels)
+
+    def gauge(
+        self, name: str, text: str, combine: Combine, **labels: Iterable[str]
+    ) -> dict[tuple[str, ...], Series]:
+        return self._declare(GaugeMetricFamily, name, text, combine, labels)
+
+    def _declare(
+        self,
+        kind: type[CounterMetricFamily | GaugeMetricFamily],
+        name: str,
+        text: str,
+        combine: Combine,
+        labels: dict[str, Iterable[str]],
+    ) -> dict[tuple[str, ...], Series]:
+        declared = {values: self.series() for values in product(*labels.values())}
+
+        def read() -> Metric:
+            family = kind(f"postprior_{name}", text, labels=list(labels))
+            for values, series in declared.items():
+                family.add_metric(values, combine(series.by_process()))
+            return family
+
+        self._readers.append(read)
+        return declared
+
+    def histogram(
+        self, name: str, text: str, bounds: Sequence[float], **labels: Iterable[str]
+    ) -> dict[tuple[str, ...], Buckets]:
+        declared = {values: Buckets(bounds, self.series) for values in product(*labels.values())}
+
+        def read() -> Metric:
+            family = HistogramMetricFamily(f"postprior_{name}", text, labels=list(labels))
+            for values, buckets in declared.items():
+                buckets.add_to(family, values)
+            return family
+
+        self._readers.append(read)
+        return declared
+
+    def collect(self) -> Iterator[Metric]:
+        return (read() for read in self._readers)

@@ -1,0 +1,276 @@
+"""To the outside, a supervisor, a writer and several scorers are one replica, whichever dies."""
+
+import os
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from types import SimpleNamespace
+
+import httpx
+import psutil
+import pytest
+
+from postprior.store.options import StoreOptions
+from tests.support.processes import Redis, Server, wait_until
+from tests.support.proxy import Proxy
+from tests.support.replicas import Book, Feeder, attempt, post, score, tells_spam_from_ham
+from tests.support.samples import rows
+
+TWO = ("--workers", 2)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Two scorers on a Redis behind a proxy. Each test leaves them well."""
+    folder = tmp_path_factory.mktemp("site")
+    with ExitStack() as stack:
+        redis = stack.enter_context(Redis(folder))
+        proxy = stack.enter_context(Proxy(redis.port))
+        flags = (*TWO, "--store-timeout-seconds", 60, "--spam-threshold", 0.91)
+        server, book = stack.enter_context(Server(folder, proxy.url, *flags)), Book()
+        book.deliver(server, book.new(25))
+        place = StoreOptions(store=redis.url)
+        yield SimpleNamespace(server=server, proxy=proxy, book=book, place=place, redis=redis)
+        assert '"trace"' not in server.log.read_text()
+        assert "Traceback" not in server.log.read_text()
+
+
+def scorers(server):
+    """The processes that listen on the server's port, but for the supervisor."""
+    found = []
+    for pid in server.pids()[1:]:
+        with suppress(psutil.Error):
+            if any(
+                each.laddr.port == server.port for each in psutil.Process(pid).net_connections()
+            ):
+                found.append(pid)
+    return found
+
+
+@contextmanager
+def stopped(*pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: all(psutil.Process(pid).status() == "stopped" for pid in pids))
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def clients_of_each_scorer(server):
+    """A kept connection to each: while the others are stopped, only one can accept."""
+    with ExitStack() as stack:
+        pids, clients = scorers(server), []
+        for pid in pids:
+            client = stack.enter_context(
+                httpx.Client(
+                    base_url=server.url,
+                    timeout=60,
+                    trust_env=False,
+                    limits=httpx.Limits(keepalive_expiry=None),
+                )
+            )
+            with stopped(*(other for other in pids if other != pid)):
+                client.get("/healthz").raise_for_status()
+            clients.append(SimpleNamespace(http=client, pid=pid))
+        assert len(clients) == 2
+        yield clients
+
+
+def kill_and_await_replacement(server, pid):
+    before = server.metric("postprior_restarts_total")
+    os.kill(pid, signal.SIGKILL)
+
+    def replaced():
+        with suppress(httpx.TransportError):
+            return server.metric("postprior_restarts_total") > before
+
+    wait_until(replaced, 120)
+
+
+def have_ended(pids):
+    def runs(pid):
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(pid).status() != "zombie"
+
+    return not any(map(runs, pids))
+
+
+def assert_every_write_shows_on_every_scorer(server, book):
+    with clients_of_each_scorer(server) as clients:
+        for number in range(10):
+            batch_id, labelled = book.new(1)
+            writing = clients[number % 2]
+            receipt = post(writing, batch_id, labelled).raise_for_status().json()
+            book.acknowledged[batch_id] = labelled
+            assert all(score(client)["version"] >= receipt["version"] for client in clients)
+            writing.http.put("/v1/prior", json={"spam": 0.3 + number / 100}).raise_for_status()
+            assert [score(client)["prior"] for client in clients] == [0.3 + number / 100] * 2
+
+
+def test_a_write_shows_on_every_scorer_when_it_returns(site):
+    assert_every_write_shows_on_every_scorer(site.server, site.book)
+    site.book.check(site.place, site.server)
+
+
+def test_metrics_and_recent_traffic_cover_every_scorer(site):
+    server = site.server
+
+    def counted():
+        estimate = server.http.post("/v1/prior/estimate").raise_for_status().json()
+        scanned = server.http.get("/stat").json()["scanned"]
+        return [server.metric("postprior_verdicts_total"), scanned, estimate["sample_size"]]
+
+    with clients_of_each_scorer(server) as clients:
+        before = counted()
+        for client in [*clients] * 3:
+            score(client)
+        assert counted() == [count + 6 for count in before]
+    spent = sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in server.pids())
+    assert server.metric("postprior_process_cpu_seconds_total") >= spent - 0.01
+
+
+def test_the_writer_has_a_lower_priority_and_scorers_answer_without_it(site):
+    writer = site.server.pid_of("writer")
+    assert all(
+        psutil.Process(writer).nice() > psutil.Process(x).nice() for x in scorers(site.server)
+    )
+    with stopped(writer):
+        assert tells_spam_from_ham(site.server)
+        assert site.server.is_ready()
+        assert site.server.metric("postprior_messages", label="spam") >= 25
+
+
+@pytest.mark.parametrize("applied", [False, True])
+@pytest.mark.parametrize("victim", ["writer", "scorer"])
+def test_a_process_is_killed_in_the_middle_of_a_write(site, victim, applied):
+    server, batch = site.server, site.book.new()
+    server.http.post("/v1/calibration").raise_for_status()
+    verdicts = server.metric("postprior_verdicts_total")
+    with clients_of_each_scorer(server) as (taking, other), ThreadPoolExecutor(1) as pool:
+        trap = site.proxy.trap("write", reply=applied)
+        sending = pool.submit(post, taking, *batch)
+        assert trap.sprung.wait(60)
+        kill_and_await_replacement(
+            server, server.pid_of("writer") if victim == "writer" else taking.pid
+        )
+        assert tells_spam_from_ham(other)
+        assert other.http.get("/readyz").is_success
+        trap.release()
+        if victim == "writer":
+            assert sending.result().status_code == 503
+        else:
+            assert isinstance(sending.exception(), httpx.TransportError)
+
+    site.book.deliver(server, batch)
+    assert_every_write_shows_on_every_scorer(server, site.book)
+    site.book.check(site.place, server)
+    assert server.metric("postprior_verdicts_total") > verdicts
+
+
+def test_a_new_writer_leaves_the_settings_as_they_were_changed(site):
+    server = site.server
+    assert server.model()["settings"]["spam_threshold"] == 0.91
+    server.http.patch("/v1/settings", json={"spam_threshold": 0.8}).raise_for_status()
+    kill_and_await_replacement(server, server.pid_of("writer"))
+    site.book.deliver(server)
+    assert server.model()["settings"]["spam_threshold"] == 0.8
+
+
+def test_a_new_scorer_that_cannot_load_leaves_the_connections_to_the_other(site):
+    server, seen = site.server, len(site.server.log.read_text())
+    site.proxy.cut()
+    try:
+        kill_and_await_replacement(server, scorers(server)[0])
+        wait_until(lambda: "cannot load the model yet" in server.log.read_text()[seen:], 120)
+        for _ in range(20):
+            httpx.post(f"{server.url}/v1/score", content=b"x", trust_env=False).raise_for_status()
+        assert server.is_ready()
+    finally:
+        site.proxy.mend()
+    site.book.deliver(server)
+    assert_every_write_shows_on_every_scorer(server, site.book)
+
+
+def test_a_new_writer_puts_no_model_in_an_emptied_store(site):
+    server, seen = site.server, len(site.server.log.read_text())
+    backup = server.http.get("/v1/backup").raise_for_status().content
+    site.redis.client.flushall()
+    kill_and_await_replacement(server, server.pid_of("writer"))
+    wait_until(lambda: "cannot load the model yet" in server.log.read_text()[seen:], 120)
+
+    assert attempt(server, *site.book.new()) is None
+    assert tells_spam_from_ham(server)
+    assert site.redis.client.dbsize() == 0
+
+    server.http.post("/v1/restore", content=backup).raise_for_status()
+    site.book.deliver(server)
+    site.book.check(site.place, server)
+
+
+def test_processes_die_under_writes_to_an_embedded_store(tmp_path, stack, book):
+    place = StoreOptions(store=str(tmp_path / "model.sqlite"))
+    server = stack.enter_context(Server(tmp_path, place.store, *TWO))
+    with Feeder(book, server) as feeder:
+        for kind in ("writer", "scorer", "writer"):
+            feeder.wait_for_more()
+            kill_and_await_replacement(server, server.pid_of(kind))
+        feeder.wait_for_more()
+    assert_every_write_shows_on_every_scorer(server, book)
+    book.check(place, server)
+
+
+def test_sigterm_to_every_process_at_once_drains_every_scorer(tmp_path, stack):
+    server = stack.enter_context(Server(tmp_path, tmp_path / "model.sqlite", *TWO))
+    pids, begun = server.pids(), []
+    with clients_of_each_scorer(server) as clients:
+        for client in clients:
+            stream = client.http.get("/healthz").extensions["network_stream"]
+            begun.append(connection := stream.get_extra_info("socket"))
+            connection.settimeout(60)
+            connection.sendall(
+                b"POST /v1/feedback?label=spam HTTP/1.1\r\nHost: localhost\r\n"
+                b"Expect: 100-continue\r\nContent-Length: 5\r\n\r\n"
+            )
+            assert connection.recv(4096).startswith(b"HTTP/1.1 100 ")
+        for pid in pids:
+            os.kill(pid, signal.SIGTERM)
+
+        def refuses():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", server.port))
+
+        wait_until(refuses)
+        for connection in begun:
+            connection.sendall(b"hello")
+            assert connection.recv(4096).startswith(b"HTTP/1.1 200 ")
+    assert server.process.wait(60) == 0
+    assert have_ended(pids)
+    assert '"error"' not in server.log.read_text()
+
+
+@pytest.mark.parametrize("forks", [True, False])
+def test_no_child_outlives_a_killed_supervisor(tmp_path, stack, forks):
+    """Without forking, the children start as they do on macOS."""
+    scratch = tmp_path / "tmp"
+    scratch.mkdir()
+    server = Server(tmp_path, tmp_path / "model.sqlite", *TWO, env={"TMPDIR": str(scratch)})
+    program = (
+        "import postprior.cli.main as cli, postprior.processes.supervisor as supervisor;"
+        f"supervisor.FORKS = {forks}; cli.main()"
+    )
+    server.command[:1] = [sys.executable, "-c", program]
+    stack.enter_context(server)
+    post(server, "first", rows(25, 25)).raise_for_status()
+    kill_and_await_replacement(server, server.pid_of("scorer"))
+    assert tells_spam_from_ham(server)
+
+    pids = server.pids()
+    server.kill()
+    wait_until(lambda: have_ended(pids))
+    assert list(scratch.glob("postprior-*")) == []
