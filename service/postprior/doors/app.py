@@ -10,7 +10,16 @@ from starlette.exceptions import HTTPException
 
 from postprior.doors import rspamd
 from postprior.doors.console import routes as console
-from postprior.doors.http.routes import archive, health, learning, model, prior, scoring
+from postprior.doors.http.routes import (
+    archive,
+    health,
+    learning,
+    lookups,
+    model,
+    prior,
+    reading,
+    scoring,
+)
 from postprior.doors.web import openapi
 from postprior.doors.web.exchange import Rule, Rules
 from postprior.doors.web.gate import Gate
@@ -37,7 +46,8 @@ def create_app(service: Service) -> Gate:
     )
     app.state.service = service
     rules: Rules = {("GET", "/docs"): Rule(None), ("GET", "/openapi.json"): Rule(None)}
-    for subject in (scoring, learning, model, prior, archive, health, console, rspamd):
+    api = (scoring, reading, learning, lookups, model, prior, archive, health)
+    for subject in (*api, console, rspamd):
         app.include_router(subject.router)
         rules |= subject.rules(service)
     openapi.complete(app, rules)

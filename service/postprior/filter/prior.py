@@ -42,7 +42,11 @@ class EstimateWithPreview:
     estimate: Estimate
     preview: Preview
     distribution: list[Bar]
-    applied: bool = False
+    applicable: bool
+    """Whether the estimate rests on enough to be made the prior."""
+    applied: bool
+    version: int
+    """Of the model that the preview was made with."""
 
 
 def prior_warnings(view: ModelView) -> list[str]:
@@ -59,23 +63,40 @@ def prior_warnings(view: ModelView) -> list[str]:
     ]
 
 
+def _check_latest(view: ModelView, replaces: int | None) -> None:
+    latest = view.state.priors.current.id
+    if replaces not in (None, latest):
+        raise Conflict(f"the latest change of the prior is {latest}, not {replaces}; look again")
+
+
 class Prior:
+    """With `replaces`, a change is refused unless that is the id of the latest one."""
+
     def __init__(self, replica: Replica, traffic: Traffic, clock: Callable[[], float]) -> None:
         self._replica, self._traffic, self._clock = replica, traffic, clock
         self.latest: Estimate | None = None
         """The last periodic estimate from recent traffic."""
 
-    def set(self, spam: float, token: str | None = None) -> None:
-        self._change(spam, "operator", token)
+    def set(
+        self,
+        spam: float,
+        token: str | None = None,
+        replaces: int | None = None,
+        source: PriorSource = "operator",
+    ) -> None:
+        self._change(spam, source, token, replaces)
 
-    def reset(self, token: str | None = None) -> None:
+    def reset(self, token: str | None = None, replaces: int | None = None) -> None:
         """Go back to the share of spam among the lessons."""
-        self._change(None, "training", token)
+        self._change(None, "training", token, replaces)
 
-    def revert(self, change_id: int | None = None, token: str | None = None) -> None:
+    def revert(
+        self, change_id: int | None = None, token: str | None = None, replaces: int | None = None
+    ) -> None:
         """Go back to the prior that a change replaced: by default, the latest change."""
 
         def plan(draft: Draft, view: ModelView) -> None:
+            _check_latest(view, replaces)
             history = view.state.priors.history
             wanted = history[-1].id if change_id is None else change_id
             earlier = next((change for change in history if change.id == wanted - 1), None)
@@ -88,10 +109,17 @@ class Prior:
         self._replica.catch_up()
         self._replica.write(plan)
 
-    def _change(self, spam: float | None, source: PriorSource, token: str | None) -> None:
+    def _change(
+        self,
+        spam: float | None,
+        source: PriorSource,
+        token: str | None,
+        replaces: int | None = None,
+    ) -> None:
         def plan(draft: Draft, view: ModelView) -> None:
             current = view.state.priors.current
             if (current.spam, current.source) != (spam, source):
+                _check_latest(view, replaces)
                 self._draft(draft, view, spam, source, token)
 
         self._replica.catch_up()
@@ -146,11 +174,17 @@ class Prior:
             share=share,
         )
         narrow = estimate.high - estimate.low <= _MAX_APPLIED_INTERVAL
-        applied = apply and narrow and not model.missing and histogram.total >= _MIN_APPLIED_SAMPLE
+        applicable = narrow and not model.missing and histogram.total >= _MIN_APPLIED_SAMPLE
+        applied = apply and applicable
         if applied:
             self._change(share, "estimate", token)
         return EstimateWithPreview(
-            estimate, effects, distribution(histogram, model.calibration), applied
+            estimate,
+            effects,
+            distribution(histogram, model.calibration),
+            applicable,
+            applied,
+            view.progress.version,
         )
 
     def _recent(self, window_seconds: float | None) -> Histogram:

@@ -8,11 +8,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from postprior.errors import Invalid, TooLarge, Unavailable
+from postprior.filter.senders import Senders, count_senders
 from postprior.ledger import edits, history
 from postprior.ledger.batches import MAX_BATCH_MESSAGES, Batch, BatchRecord, batch_key
-from postprior.ledger.claims import ClaimLabel
+from postprior.ledger.claims import ClaimLabel, lesson
 from postprior.ledger.draft import Draft
-from postprior.ledger.edits import Effects, Undone
+from postprior.ledger.edits import Effects, Relabelling, Undone
 from postprior.monitoring.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
@@ -115,31 +116,48 @@ class Teacher:
             if source in (None, record.source) and token in (None, record.token):
                 yield record
 
+    def senders(self) -> Senders:
+        return count_senders(self._select(None, None, None))
+
+    def label_of(self, identity: bytes) -> Label | None:
+        """The label under which a message is counted, if it is."""
+        return lesson(Draft(self._store).claims([identity])[identity])
+
     def undo(self, batch_id: str, *, dry_run: bool = False) -> Undone:
         """Withdraw one batch's claims, exactly."""
         return self._undo([batch_id], dry_run)
 
     def undo_all(
-        self, *, source: str | None = None, token: str | None = None, dry_run: bool = False
+        self,
+        *,
+        source: str | None = None,
+        token: str | None = None,
+        through: str | None = None,
+        dry_run: bool = False,
     ) -> Undone:
-        """Undo every batch of a source or token, newest first and each one atomically."""
+        """Undo every batch of a source or token, newest first and each one atomically.
+
+        With `through`, those that arrived after the batch with that id stay.
+        """
         if source is None and token is None:
             raise Invalid("name the source or the token whose batches to undo", "source")
-        records = self._select(None, source, token)
+        before = None if through is None else self.batch(through).index_entry[1] + b"\0"
+        records = self._select(before, source, token)
         return self._undo([each.id for each in records if each.undone_at is None], dry_run)
 
     def _undo(self, batch_ids: list[str], dry_run: bool) -> Undone:
-        def plan(batch_id: str, draft: Draft, _: ModelView) -> Undone:
-            return edits.undo(draft, batch_id, self._clock())
+        uncommitted = Draft(self._store)
 
-        total, rehearsal = Undone(), Draft(self._store)
-        for batch_id in batch_ids:
+        def undo_one(batch_id: str) -> Relabelling:
             if dry_run:
-                total += plan(batch_id, rehearsal, self._replica.view)
-            else:
-                undone, _ = self._replica.write(partial(plan, batch_id), confirm=True)
-                self._metrics.undone.inc(undone.batches)
-                total += undone
+                return edits.undo(uncommitted, batch_id, self._clock())
+            labels, _ = self._replica.write(
+                lambda draft, _: edits.undo(draft, batch_id, self._clock()), confirm=True
+            )
+            self._metrics.undone.inc(1 if labels else 0)
+            return labels
+
+        total = Undone.of(map(undo_one, batch_ids))
         if total.batches and not dry_run:
             log.info("undid batches", extra={"batches": total.batches})
         return total

@@ -1,10 +1,9 @@
 """The three ways in which lessons change: a batch is learned or undone, or old lessons expire."""
 
-import operator
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 from postprior.errors import Conflict, Invalid, NotFound
@@ -122,6 +121,10 @@ def record_batch(
     return record
 
 
+Relabelling = dict[bytes, tuple[Label | None, Label | None]]
+"""By identity, the label of each message of a batch before its undo and after it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Undone:
     """What an undo does to the messages of the batches that it covers."""
@@ -134,31 +137,42 @@ class Undone:
     unchanged: int = 0
     """Messages whose label rests on other claims."""
 
-    def __add__(self, other: "Undone") -> "Undone":
-        return Undone(*map(operator.add, astuple(self), astuple(other)))
+    @classmethod
+    def of(cls, batches: Iterable[Relabelling]) -> "Undone":
+        """Counts each message once, from before the first of these undos to after the last."""
+        overall: Relabelling = {}
+        count = 0
+        for batch in filter(None, batches):
+            count += 1
+            for identity, (was, now) in batch.items():
+                overall[identity] = overall[identity][0] if identity in overall else was, now
+        effects = Counter(
+            "unchanged" if was == now else "restored" if now else "removed"
+            for was, now in overall.values()
+        )
+        return cls(batches=count, **effects)
 
 
-def undo(draft: Draft, batch_id: str, now: float) -> Undone:
-    """Withdraw a batch's claims. A second time changes nothing."""
+def undo(draft: Draft, batch_id: str, now: float) -> Relabelling:
+    """Withdraw a batch's claims. A second time changes nothing, and gives nothing."""
     row, members = draft.read([batch_key(batch_id), members_key(batch_id)])
     if row is None:
         raise unknown_batch()
     if members is None:
-        return Undone()
+        return {}
     record = BatchRecord.unpack(row)
     draft.write(batch_key(batch_id), record.model_copy(update={"undone_at": now}).pack())
     draft.write(members_key(batch_id), None)
 
     serial = bytes.fromhex(record.serial)
     starts = range(0, len(members), IDENTITY_BYTES)
-    counts: Counter[str] = Counter()
+    labels: Relabelling = {}
     for identity, old in draft.claims(members[s : s + IDENTITY_BYTES] for s in starts).items():
         new = tuple(claim for claim in old if claim.batch != serial)
         if new != old:
             draft.set_claims(identity, new)
-        was, now_is = lesson(old), lesson(new)
-        counts["unchanged" if was == now_is else "restored" if now_is else "removed"] += 1
-    return Undone(batches=1, **counts)
+        labels[identity] = lesson(old), lesson(new)
+    return labels
 
 
 def expire(draft: Draft, store: Store, label: ClaimLabel, max_messages: int, now: float) -> int:

@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -127,6 +128,15 @@ class Authorizer:
         if found is not None:
             raise Forbidden(f"this needs a token with the {role} role", found.name)
         raise Unauthenticated(f"send a token with the {role} role, as `Authorization: Bearer ...`")
+
+    def highest_role(self, secret: bytes | None) -> Role:
+        """The most that this caller may do. Raises `Unauthenticated` if it may do nothing."""
+        for role in reversed(ROLES[1:]):
+            with suppress(Forbidden, Unauthenticated):
+                self.authorize(role, secret)
+                return role
+        self.authorize(ROLES[0], secret)
+        return ROLES[0]
 
     def check_browser(self, host: bytes | None, origin: bytes | None) -> None:
         """Keep a web page from using what is open to callers without a token.

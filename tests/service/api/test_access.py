@@ -6,6 +6,8 @@ from tests.support.samples import rows
 
 TOKENS = {"score_token": "s3", "feedback_token": "imap:f3, web:w3", "admin_token": "a3"}
 NEEDS = {
+    "GET /v1/access": 1,
+    "POST /v1/read": 1,
     "GET /healthz": 0,
     "GET /readyz": 0,
     "GET /metrics": 0,

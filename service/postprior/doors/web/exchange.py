@@ -23,6 +23,14 @@ class Call:
     """The name of the caller's token."""
 
     @property
+    def secret(self) -> bytes:
+        """The token that the caller sent, or nothing."""
+        scheme, _, secret = self.headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer":
+            secret = self.headers.get(b"password", b"")  # What rspamd's clients send.
+        return secret.strip()
+
+    @property
     def is_json(self) -> bool:
         media_type = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
         return media_type == JSON or media_type.endswith(b"+json")

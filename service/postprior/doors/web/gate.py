@@ -117,11 +117,8 @@ class Gate:
         if rule.role is None:
             return
         access, headers = self._service.access, call.headers
-        scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() != b"bearer":
-            secret = headers.get(b"password", b"")  # What rspamd's clients send.
         try:
-            call.token = access.authorize(rule.role, secret.strip())
+            call.token = access.authorize(rule.role, call.secret)
         except Forbidden as refusal:
             call.token = refusal.token
             if rule is _ADMIN and not self._is_route(call.path):

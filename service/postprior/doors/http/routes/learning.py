@@ -162,7 +162,9 @@ class UndoQuery(Input):
 
 
 class UndoAllQuery(Selection, UndoQuery):
-    pass
+    through: BatchId | None = Field(
+        default=None, description="A batch's id. Batches that arrived after it are left alone."
+    )
 
 
 class UndoOut(BaseModel):

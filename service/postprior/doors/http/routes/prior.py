@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
-from typing import Self
+from typing import Annotated, Literal, Self
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from postprior.doors.http.messages import MessageIn
@@ -20,7 +20,7 @@ from postprior.schema.state import MAX_SAMPLE, MAX_WINDOW_SECONDS, PriorSource
 from postprior.service.service import Service
 from postprior_model.prevalence import Bar, Preview
 
-router = APIRouter(prefix="/v1/prior", tags=["Prior"], dependencies=[NO_QUERY])
+router = APIRouter(prefix="/v1/prior", tags=["Prior"])
 
 
 def rules(_: Service) -> Rules:
@@ -29,6 +29,18 @@ def rules(_: Service) -> Rules:
 
 class PriorIn(Input):
     spam: float = Field(gt=0, lt=1, examples=[0.02])
+    source: Literal["operator", "estimate"] = Field(
+        default="operator", description="Where history says that it came from."
+    )
+
+
+class ChangeQuery(Input):
+    replaces: int | None = Field(
+        default=None, description="Refuse unless this is the latest change's id; 0 before any."
+    )
+
+
+Change = Annotated[ChangeQuery, Query()]
 
 
 class RevertIn(Input):
@@ -74,6 +86,7 @@ class ChangeOut(BaseModel):
 
 class PriorHistoryOut(BaseModel):
     changes: list[ChangeOut]
+    version: int
 
 
 class EstimateOut(BaseModel):
@@ -82,11 +95,13 @@ class EstimateOut(BaseModel):
     high: float
     adjusted_count: float | None = Field(description="A second estimate, as a check.")
     sample_size: int
+    applicable: bool = Field(description="Whether `apply` would set it.")
     applied: bool
     warnings: list[str]
     warning_codes: list[str] = Field(description="One for each warning, for programs.")
     preview: Preview
     distribution: list[Bar] = Field(description="The messages by log-likelihood ratio.")
+    version: int = Field(description="Of the model that the preview was made with.")
 
     @classmethod
     def of(cls, found: EstimateWithPreview) -> Self:
@@ -94,34 +109,37 @@ class EstimateOut(BaseModel):
         return cls(
             **asdict(found.estimate) | {"warnings": [caution.message for caution in cautions]},
             warning_codes=[caution.code for caution in cautions],
+            applicable=found.applicable,
             applied=found.applied,
+            version=found.version,
             preview=found.preview,
             distribution=found.distribution,
         )
 
 
-@router.get("")
+@router.get("", dependencies=[NO_QUERY])
 async def get_prior(service: LoadedService) -> PriorOut:
     """The prior in force, and where it came from."""
     return PriorOut.of(service.filter)
 
 
 @router.put("", openapi_extra=takes(PriorIn))
-async def set_prior(service: LoadedService, call: CallDep) -> PriorOut:
+async def set_prior(service: LoadedService, call: CallDep, query: Change) -> PriorOut:
     """Fix the share of spam that verdicts assume."""
-    spam = parse_json(call.body, PriorIn).spam
-    await service.lanes.admin.run(partial(service.filter.prior.set, spam, call.token))
+    body = parse_json(call.body, PriorIn)
+    job = partial(service.filter.prior.set, body.spam, call.token, query.replaces, body.source)
+    await service.lanes.admin.run(job)
     return PriorOut.of(service.filter)
 
 
 @router.delete("", dependencies=[NO_BODY])
-async def reset_prior(service: LoadedService, call: CallDep) -> PriorOut:
+async def reset_prior(service: LoadedService, call: CallDep, query: Change) -> PriorOut:
     """Go back to the share of spam among the learned messages."""
-    await service.lanes.admin.run(partial(service.filter.prior.reset, call.token))
+    await service.lanes.admin.run(partial(service.filter.prior.reset, call.token, query.replaces))
     return PriorOut.of(service.filter)
 
 
-@router.post("/estimate", openapi_extra=takes(EstimateIn, required=False))
+@router.post("/estimate", openapi_extra=takes(EstimateIn, required=False), dependencies=[NO_QUERY])
 async def estimate_prior(service: LoadedService, call: CallDep) -> EstimateOut:
     """Estimate the share of spam, and preview what it would change as the prior."""
     return EstimateOut.of(await service.lanes.admin.run(partial(_estimate, service.filter, call)))
@@ -142,20 +160,22 @@ def _estimate(spam_filter: Filter, call: Call) -> EstimateWithPreview:
     )
 
 
-@router.get("/history")
+@router.get("/history", dependencies=[NO_QUERY])
 async def prior_history(service: LoadedService) -> PriorHistoryOut:
     """The latest 200 changes, newest first."""
+    view = service.filter.view
     changes = [
         ChangeOut.model_validate(change.model_dump())
-        for change in reversed(service.filter.view.state.priors.history)
+        for change in reversed(view.state.priors.history)
         if change.id
     ]
-    return PriorHistoryOut(changes=changes)
+    return PriorHistoryOut(changes=changes, version=view.progress.version)
 
 
 @router.post("/revert", openapi_extra=takes(RevertIn, required=False))
-async def revert_prior(service: LoadedService, call: CallDep) -> PriorOut:
+async def revert_prior(service: LoadedService, call: CallDep, query: Change) -> PriorOut:
     """Go back to the prior that a change replaced."""
     change_id = parse_json(call.body or b"{}", RevertIn).id
-    await service.lanes.admin.run(partial(service.filter.prior.revert, change_id, call.token))
+    job = partial(service.filter.prior.revert, change_id, call.token, query.replaces)
+    await service.lanes.admin.run(job)
     return PriorOut.of(service.filter)

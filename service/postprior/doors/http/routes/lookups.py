@@ -1,0 +1,52 @@
+"""Who is calling, who has taught the filter, and how one message is counted."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, Field
+
+from postprior.doors.http.messages import MessageId
+from postprior.doors.web.dependencies import NO_QUERY, AnyService, CallDep, LoadedService
+from postprior.doors.web.exchange import Rule, Rules
+from postprior.filter.senders import Senders
+from postprior.service.access import Role
+from postprior.service.service import Service
+from postprior_model.message import Label
+
+router = APIRouter(prefix="/v1", dependencies=[NO_QUERY])
+
+
+def rules(_: Service) -> Rules:
+    return {("GET", "/v1/access"): Rule("score")}
+
+
+class AccessOut(BaseModel):
+    token: str | None = Field(description="The name of the caller's token, if it is known.")
+    role: Role = Field(description="The highest role that the caller has.")
+
+
+class MessageOut(BaseModel):
+    message_id: str
+    label: Label | None = Field(description="`null` if the message is not counted.")
+
+
+@router.get("/access", tags=["Access"])
+async def get_access(service: AnyService, call: CallDep) -> AccessOut:
+    """Who the service takes the caller for."""
+    return AccessOut(token=call.token, role=service.access.highest_role(call.secret))
+
+
+@router.get("/sources", tags=["Learn"])
+async def list_sources(service: LoadedService) -> Senders:
+    """The sources and the tokens in history, those with the most messages first."""
+    return await service.lanes.admin.run(service.filter.teacher.senders)
+
+
+@router.get("/messages/{message_id}", tags=["Learn"])
+async def get_message(
+    service: LoadedService, message_id: Annotated[MessageId, Path()]
+) -> MessageOut:
+    """The label under which a message is counted."""
+    job = partial(service.filter.teacher.label_of, bytes.fromhex(message_id))
+    return MessageOut(message_id=message_id.lower(), label=await service.lanes.admin.run(job))
