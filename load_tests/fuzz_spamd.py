@@ -24,10 +24,10 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from postprior.doors.common.errors import Malformed
 from postprior.doors.common.points import judge
 from postprior.doors.spamd import replies
 from postprior.doors.spamd.request import Request, RequestReader
-from postprior.doors.web.problems import Malformed
 from postprior.errors import TooLarge
 from postprior_model.score import Score
 

@@ -91,13 +91,21 @@ def add_flags(
         group.add_argument(flag_of(name), **options)
 
 
+def _variable(name: str) -> str | None:
+    value = os.environ.get(variable_of(name), "")
+    # For a Service or a linked container named postprior or postprior-spamd, Kubernetes and Docker
+    # set POSTPRIOR_PORT or POSTPRIOR_SPAMD_PORT to its address. That is no setting of ours.
+    is_link = name.endswith("port") and value.startswith(("tcp://", "udp://", "sctp://"))
+    return value if value and not is_link else None
+
+
 def _given_flags(args: argparse.Namespace, model: type[BaseModel]) -> dict[str, Any]:
     """The fields of `model` that a flag or, failing that, a variable gives. Not yet validated."""
     given = {}
     for name, field in model.model_fields.items():
         value = getattr(args, name, None)
         if value is None:
-            value = os.environ.get(variable_of(name)) or None
+            value = _variable(name)
         if value is None:
             continue
         if get_origin(field.annotation) is tuple:

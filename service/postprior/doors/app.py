@@ -21,8 +21,8 @@ from postprior.doors.http.routes import (
     scoring,
 )
 from postprior.doors.web import openapi
-from postprior.doors.web.exchange import Rule, Rules
 from postprior.doors.web.gate import Gate
+from postprior.doors.web.rules import Rules
 from postprior.service.service import Service
 
 
@@ -45,10 +45,10 @@ def create_app(service: Service) -> Gate:
         ),
     )
     app.state.service = service
-    rules: Rules = {("GET", "/docs"): Rule(None), ("GET", "/openapi.json"): Rule(None)}
     api = (scoring, reading, learning, lookups, model, prior, archive, health)
-    for subject in (*api, console, rspamd):
-        app.include_router(subject.router)
-        rules |= subject.rules(service)
+    routers = [module.router for module in (*api, console, rspamd)]
+    for router in routers:
+        app.include_router(router)
+    rules = Rules(routers)
     openapi.complete(app, rules)
     return Gate(app, service, rules)

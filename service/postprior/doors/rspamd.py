@@ -7,12 +7,15 @@ from importlib.metadata import version
 import orjson
 from fastapi import APIRouter, Response
 
+from postprior.doors.common.errors import UnsupportedEncoding
 from postprior.doors.common.headers import forged_names, verdict_headers
 from postprior.doors.common.mail import check, teach
 from postprior.doors.common.points import SPAM_POINTS
+from postprior.doors.web.bodies import is_json_message
 from postprior.doors.web.dependencies import CallDep, LoadedService, as_response
-from postprior.doors.web.exchange import JSON, Call, Reply, Rule, Rules
+from postprior.doors.web.exchange import JSON, Call, Reply
 from postprior.doors.web.problems import problem_reply
+from postprior.doors.web.rules import rule
 from postprior.errors import Invalid
 from postprior.service.service import Service
 from postprior_model.message import LABELS, Label
@@ -24,17 +27,6 @@ _REFERENCES = frozenset((b"file", b"path", b"shm"))
 _EVERY_COPY = 0
 
 
-def rules(service: Service) -> Rules:
-    rule = partial(Rule, door="rspamd", refuse=_refuse)
-    return {
-        ("POST", "/checkv2"): rule("score", "score", direct=partial(_check, service)),
-        ("POST", "/learnspam"): rule("feedback", "learn"),
-        ("POST", "/learnham"): rule("feedback", "learn"),
-        ("GET", "/stat"): rule("score"),
-        ("GET", "/ping"): rule(None),
-    }
-
-
 def _refuse(error: Exception) -> Reply:
     # Haraka ignores the status, and knows an error by `error` being the only key.
     problem = problem_reply(error)
@@ -42,11 +34,28 @@ def _refuse(error: Exception) -> Reply:
     return problem._replace(body=body, content_type=JSON)
 
 
-def _check(service: Service, call: Call) -> Reply:
+_rule = partial(rule, door="rspamd", refuse=_refuse)
+
+
+async def _learn(service: Service, call: Call, label: Label) -> Response:
+    if await service.lanes.score(len(call.body), partial(is_json_message, call.body)):
+        raise UnsupportedEncoding(
+            "this route takes raw mail, whatever the Content-Type; send JSON to /v1/feedback"
+        )
+    user = call.headers.get(b"deliver-to") or call.headers.get(b"user") or b"rspamd"
+    if await teach(service, call.body, label, user, call.token):
+        return as_response(Reply(200, b'{"success":true}'))
+    reason = f"already learned as {label}, or overruled by a correction"
+    return as_response(Reply(208, orjson.dumps({"error": reason})))
+
+
+@router.post("/checkv2", response_model=None)
+@_rule("score", "score", direct=True)
+def checkv2(service: LoadedService, call: CallDep) -> Reply:
     started = time.perf_counter()
     if not call.body and not _REFERENCES.isdisjoint(call.headers):
         raise Invalid("is empty; send the message itself, since no file is ever opened", "body")
-    judgement = check(service, call.body)
+    judgement = check(service, call.body, call.headers)
     options = [judgement.probability or judgement.score.reason]
     rejection = {"smtp_message": "Rejected as spam"} if judgement.action == "reject" else {}
     result = {
@@ -69,30 +78,20 @@ def _check(service: Service, call: Call) -> Reply:
     return Reply(200, orjson.dumps(result))
 
 
-async def _learn(service: Service, call: Call, label: Label) -> Response:
-    user = call.headers.get(b"deliver-to") or call.headers.get(b"user") or b"rspamd"
-    if await teach(service, call.body, label, user, call.token):
-        return as_response(Reply(200, b'{"success":true}'))
-    reason = f"already learned as {label}, or overruled by a correction"
-    return as_response(Reply(208, orjson.dumps({"error": reason})))
-
-
-@router.post("/checkv2")
-async def checkv2(service: LoadedService, call: CallDep) -> Response:
-    return as_response(await service.lanes.scoring.run(partial(_check, service, call)))
-
-
 @router.post("/learnspam")
+@_rule("feedback", "learn")
 async def learnspam(service: LoadedService, call: CallDep) -> Response:
     return await _learn(service, call, "spam")
 
 
 @router.post("/learnham")
+@_rule("feedback", "learn")
 async def learnham(service: LoadedService, call: CallDep) -> Response:
     return await _learn(service, call, "ham")
 
 
 @router.get("/stat")
+@_rule("score")
 async def stat(service: LoadedService) -> Response:
     """What the model holds, and this replica's verdicts since its start."""
     learned = service.filter.view.counts.messages
@@ -116,5 +115,6 @@ async def stat(service: LoadedService) -> Response:
 
 
 @router.get("/ping")
+@_rule(None)
 async def ping(_: LoadedService) -> Response:
     return as_response(Reply(200, b"pong\r\n", b"text/plain"))

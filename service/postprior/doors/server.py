@@ -1,35 +1,72 @@
 """Serves every door on sockets that are already listening, until it is told to stop."""
 
 import asyncio
+import logging
+import signal
 import socket
-import time
-from typing import cast
-
-import uvicorn
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 from postprior.doors.app import create_app
-from postprior.doors.spamd.listener import Listener
-from postprior.doors.web.connection import Connection
+from postprior.doors.common.connections import Connection, Connections
+from postprior.doors.spamd.connection import spamd_protocol
+from postprior.doors.web.connection import HttpConnection
+from postprior.runtime.files import raise_file_limit
 from postprior.service.options import ServeOptions
 from postprior.service.service import Service
 
+log = logging.getLogger(__name__)
+
 DRAIN_SECONDS = 25
+
+_BACKLOG = 2048
+_OTHER_FILES = 128
+"""Kept free of connections: for the store, temporary files and the process's own."""
 
 Sockets = dict[str, socket.socket]
 """Listening sockets, by the name of their listener."""
 
 
+class Listener(NamedTuple):
+    name: str
+    address: Callable[[ServeOptions], tuple[str, int | None]]
+    """The host and port. Without a port, the listener is off."""
+    protocol: Callable[[Service, Connections], Callable[[], Connection]]
+    """Called once. What it returns is called for each connection."""
+
+
+def _http_protocol(service: Service, connections: Connections) -> Callable[[], Connection]:
+    return partial(HttpConnection, create_app(service), connections)
+
+
+LISTENERS = (
+    Listener("http", lambda o: (o.host, o.port), _http_protocol),
+    Listener("spamd", lambda o: (o.spamd_host or o.host, o.spamd_port), spamd_protocol),
+)
+
+
 def open_sockets(options: ServeOptions) -> Sockets:
     """Raises `OSError`, naming the address."""
-    sockets = {"http": _listen(options.host, options.port)}
-    if options.spamd_port is not None:
-        sockets["spamd"] = _listen(options.spamd_host or options.host, options.spamd_port)
+    if (room := _room_for_connections(options)) < options.max_connections:
+        log.warning(
+            "the limit on open files allows fewer connections than --max-connections; "
+            "raise it with `ulimit -Hn`, or systemd's LimitNOFILE",
+            extra={"connections": room},
+        )
+    sockets = {}
+    for listener in LISTENERS:
+        host, port = listener.address(options)
+        if port is not None:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listening = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+            sockets[listener.name] = listening
     return sockets
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host, port), family=family, backlog=2048)
+def _room_for_connections(options: ServeOptions) -> int:
+    files = raise_file_limit(options.max_connections + _OTHER_FILES)
+    return max(1, files - _OTHER_FILES)
 
 
 def addresses(options: ServeOptions, sockets: Sockets) -> dict[str, object]:
@@ -40,50 +77,24 @@ def addresses(options: ServeOptions, sockets: Sockets) -> dict[str, object]:
     return {"url": url, **{f"{name}_port": port for name, port in ports.items()}}
 
 
-class _Server(uvicorn.Server):
-    spamd: Listener | None = None
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        if self.spamd:
-            await self.spamd.start()
-        await super().startup(sockets)
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        draining = [self.spamd.drain(DRAIN_SECONDS)] if self.spamd else []
-        await asyncio.gather(super().shutdown(sockets), *draining)
-
-    async def on_tick(self, counter: int) -> bool:
-        # One sweep a second is cheaper than a timer for every connection.
-        if counter % 10 == 0:
-            now = time.monotonic()
-            for connection in list(cast(set[Connection], self.server_state.connections)):
-                if connection.due < now:
-                    connection.transport.abort()
-        return await super().on_tick(counter)
-
-
 async def serve_doors(service: Service, sockets: Sockets, stopping: asyncio.Event) -> None:
-    """Answer until `stopping` is set, and then finish the requests that have begun."""
-    gate = create_app(service)
-    config = uvicorn.Config(
-        gate,
-        http=Connection.through(gate),
-        ws="none",
-        lifespan="off",
-        interface="asgi3",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=max(1, int(service.options.client_timeout_seconds)),
-        timeout_graceful_shutdown=DRAIN_SECONDS,
-    )
-    server = _Server(config)
-    if "spamd" in sockets:
-        server.spamd = Listener(service, sockets["spamd"])
-    # Not `serve`, which would take over the signals.
-    serving = asyncio.create_task(server._serve([sockets["http"]]))
-    waiting = asyncio.create_task(stopping.wait())
-    await asyncio.wait([serving, waiting], return_when=asyncio.FIRST_COMPLETED)
-    server.should_exit = True
-    await serving
+    """Answer until `stopping` is set, and then finish the requests that have begun.
+
+    SIGHUP reads the token files again.
+    """
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGHUP, service.access.reload)
+    connections = Connections(service, _room_for_connections(service.options))
+    servers = [
+        await loop.create_server(
+            listener.protocol(service, connections), sock=sockets[listener.name], backlog=_BACKLOG
+        )
+        for listener in LISTENERS
+        if listener.name in sockets
+    ]
+    timeouts = asyncio.create_task(connections.enforce_timeouts())
+    await stopping.wait()
+    for server in servers:
+        server.close()
+    await connections.drain(DRAIN_SECONDS)
+    timeouts.cancel()

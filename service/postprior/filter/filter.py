@@ -8,6 +8,7 @@ from typing import NamedTuple
 from postprior.errors import Incompatible, Invalid, Unavailable
 from postprior.filter.calibrator import Calibrator, amended, changed_settings
 from postprior.filter.prior import Prior
+from postprior.filter.request import ScoreRequest
 from postprior.filter.teacher import Teacher
 from postprior.filter.traffic import Traffic
 from postprior.monitoring.metrics import Metrics
@@ -124,7 +125,7 @@ class Filter:
 
     def score(
         self,
-        message: Message,
+        request: ScoreRequest,
         *,
         prior: float | None = None,
         explain: bool = False,
@@ -132,12 +133,12 @@ class Filter:
     ) -> Scored:
         """A verdict. It counts as traffic unless it is a trial, explained, or under own prior."""
         tokenizer = self.view.model.tokenizer
-        tokens = None if explain else tokenizer.tokenize(message)
-        return self._score(message, tokenizer, tokens, prior, trial)
+        tokens = None if explain else tokenizer.tokenize(request.message)
+        return self._score(request, tokenizer, tokens, prior, trial)
 
     def score_all(
         self,
-        messages: Sequence[Message],
+        requests: Sequence[ScoreRequest],
         *,
         prior: float | None = None,
         explain: bool = False,
@@ -145,19 +146,20 @@ class Filter:
     ) -> list[Scored]:
         """`score` for each, on a worker. One step at a time keeps its code in the CPU's cache."""
         tokenizer = self.view.model.tokenizer
-        tokens = [None if explain else tokenizer.tokenize(each) for each in messages]
-        pairs = zip(messages, tokens, strict=True)
-        return [self._score(message, tokenizer, each, prior, trial) for message, each in pairs]
+        tokens = [None if explain else tokenizer.tokenize(each.message) for each in requests]
+        pairs = zip(requests, tokens, strict=True)
+        return [self._score(request, tokenizer, each, prior, trial) for request, each in pairs]
 
     def _score(
         self,
-        message: Message,
+        request: ScoreRequest,
         tokenizer: Tokenizer,
         tokens: Tokens | None,
         prior: float | None,
         trial: bool,
     ) -> Scored:
         """Without `tokens`, the score is explained."""
+        message = request.message
         with self.replica.read_lock:
             view = self.replica.view
             model = view.model

@@ -16,6 +16,16 @@ from postprior_model.message import LABELS, Label
 
 Door = Literal["api", "rspamd", "spamd"]
 Operation = Literal["score", "score_batch", "learn", "other"]
+Limit = Literal[
+    "connections",
+    "buffers",
+    "timeout",
+    "head_size",
+    "request_size",
+    "large_requests",
+    "transfers",
+    "queue",
+]
 
 _OUTCOMES = ("ok", "refused", "unavailable", "failed")
 _VERDICTS = ("spam", "unsure", "ham")
@@ -50,6 +60,11 @@ class Metrics:
             _SECONDS,
             door=doors,
             operation=operations,
+        )
+        self._limits = shared.counter(
+            "limits_reached",
+            "Requests refused, and connections dropped, at a limit.",
+            limit=get_args(Limit),
         )
         self._verdicts = shared.counter(
             "verdicts", "Verdicts on traffic; trials are left out.", verdict=_VERDICTS
@@ -91,6 +106,9 @@ class Metrics:
             outcome = "unavailable" if status == 503 else "failed"
         self._requests[door, operation, outcome].inc()
         self._durations[door, operation].observe(seconds)
+
+    def count_limit(self, limit: Limit) -> None:
+        self._limits[limit,].inc()
 
     def count_verdict(self, verdict: str, probability: float) -> None:
         self._verdicts[verdict,].inc()

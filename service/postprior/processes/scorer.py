@@ -66,7 +66,8 @@ class _Scorer:
 
     async def serve(self) -> None:
         stopping, tried = asyncio.Event(), asyncio.Event()
-        on_signals({signal.SIGTERM: stopping.set, signal.SIGINT: stopping.set})
+        stop, reload = stopping.set, self._service.access.reload
+        on_signals({signal.SIGTERM: stop, signal.SIGINT: stop, signal.SIGHUP: reload})
         server = await self._calls.listen(self._orders.row, lambda _, job: asyncio.to_thread(job))
         loading = asyncio.create_task(self._load(tried))
         if self._orders.replaces_another:

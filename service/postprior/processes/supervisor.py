@@ -74,6 +74,7 @@ class _Supervisor:
         self._signal(self._configuration.scorers, signal.SIGTERM)
 
     def _on_hangup(self, *_: object) -> None:
+        self._configuration.access.reload()  # A scorer that starts later gets these tokens.
         self._signal(self._configuration.scorers, signal.SIGHUP)
 
     def _signal(self, rows: Iterable[int], number: signal.Signals) -> None:

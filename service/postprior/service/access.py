@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,8 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
 from postprior.errors import Invalid, PostpriorError
+
+log = logging.getLogger(__name__)
 
 Role = Literal["score", "feedback", "admin"]
 
@@ -54,6 +57,10 @@ class AccessOptions(BaseModel):
     )
     open_role: Role | None = Field(
         default=None, description="Grant this role to every caller, without a token."
+    )
+    explain_role: Role = Field(
+        default="score",
+        description="The role that explanations need. They show how often a word was learned.",
     )
 
 
@@ -98,7 +105,7 @@ def is_loopback(host: str) -> bool:
 class Authorizer:
     def __init__(self, options: AccessOptions, host: str) -> None:
         """Raises `Invalid` if the service would be open on `host` without anyone having said so."""
-        self._tokens = list(_tokens(options))
+        self._options, self._tokens = options, list(_tokens(options))
         self._local = is_loopback(host)
         self.tokenless = self._local and not self._tokens
         """Whether everything is open, to programs on this machine alone."""
@@ -109,6 +116,15 @@ class Authorizer:
             )
         open_role = "admin" if self.tokenless else options.open_role
         self._open_rank = ROLES.index(open_role) if open_role else -1
+
+    def reload(self) -> None:
+        """Read the token files again. If one is missing, empty or malformed, nothing changes."""
+        try:
+            self._tokens = list(_tokens(self._options))
+        except (OSError, UnicodeError, Invalid) as error:
+            log.error("cannot reload the tokens; the old ones stay", extra={"reason": str(error)})
+        else:
+            log.info("reloaded the tokens", extra={"tokens": len(self._tokens)})
 
     def is_open(self, role: Role) -> bool:
         return ROLES.index(role) <= self._open_rank
@@ -137,6 +153,10 @@ class Authorizer:
                 return role
         self.authorize(ROLES[0], secret)
         return ROLES[0]
+
+    def authorize_explanation(self, secret: bytes | None) -> None:
+        """Whatever shows the counts or weights of single tokens must call this first."""
+        self.authorize(self._options.explain_role, secret)
 
     def check_browser(self, host: bytes | None, origin: bytes | None) -> None:
         """Keep a web page from using what is open to callers without a token.

@@ -44,8 +44,17 @@ class ServeOptions(ReadingOptions):
     write_queue: int = Field(
         default=128, ge=1, description="How many writes may wait before the next gets 503."
     )
+    max_connections: int = Field(
+        default=4096,
+        ge=1,
+        le=1_000_000,
+        description="How many connections a scorer keeps, on all ports together. "
+        "Past it, the one that has been silent for longest is closed.",
+    )
     client_timeout_seconds: float = Field(
-        default=30.0, gt=0, description="How long a client may take to send a request."
+        default=30.0,
+        gt=0,
+        description="How long a client may take to send a request, or to read a reply.",
     )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="`debug` also logs every score."

@@ -13,7 +13,7 @@ class Service:
     def __init__(self, spam_filter: Filter, access: Authorizer, options: ServeOptions) -> None:
         self.filter, self.access, self.options = spam_filter, access, options
         self.lanes = Lanes.in_this_process(spam_filter.metrics, options.write_queue)
-        self.intake = Intake()
+        self.intake = Intake(spam_filter.metrics)
         self.upkeep = Upkeep(spam_filter)
         gauges = ModelGauges(lambda: spam_filter.view, spam_filter.clock)
         spam_filter.metrics.registry.register(gauges)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from postprior.doors.common.errors import Malformed
 from postprior.doors.spamd.exposure import check_exposure
 from postprior.doors.spamd.request import MAX_HEAD_BYTES, RequestReader, inflate
-from postprior.doors.web.problems import Malformed
 from postprior.errors import Invalid, TooLarge
 from postprior.service.intake import MAX_REQUEST_BYTES
 from postprior.service.options import ServeOptions

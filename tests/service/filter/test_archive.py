@@ -9,6 +9,7 @@ from postprior.archive.merge import merge
 from postprior.archive.restore import restore
 from postprior.archive.verify import verify
 from postprior.errors import Conflict, Incompatible, Invalid, StoreDamaged, StoreUnavailable
+from postprior.filter.request import ScoreRequest
 from postprior.replica import tables
 from postprior.replica.folding import fold, trim
 from postprior.schema.state import RECORD
@@ -51,7 +52,7 @@ def test_a_model_moves_to_the_other_kind_of_store_whole(
 
         assert restored.checksum == source.view.counts.checksum == trained.view.counts.checksum
         assert source.view.progress.version > trained.view.progress.version
-        assert source.score(probe).score == trained.score(probe).score
+        assert source.score(ScoreRequest(probe)).score == trained.score(ScoreRequest(probe)).score
         assert source.teacher.batches(9) == trained.teacher.batches(9)
 
     version = source.view.progress.version

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from postprior.errors import Conflict, Invalid, NotFound, TooLarge
+from postprior.filter.request import ScoreRequest
 from postprior.ledger.batches import Batch, Labelled
 from postprior.ledger.claims import MAX_CLAIMS, unpack_claims
 from postprior.replica.folding import fold, trim
@@ -181,7 +182,7 @@ def test_a_single_label_learned_gives_unsure_and_says_why(new_filter, label):
     spam_filter.teacher.learn(batch_of([row for row in rows(30, 30) if row["label"] == label]))
     spam_filter.calibrator.calibrate()
 
-    score = spam_filter.score(read_text(text(label, 1))).score
+    score = spam_filter.score(ScoreRequest(read_text(text(label, 1)))).score
 
     assert score.verdict == "unsure"
     assert 0 < score.probability < 1
@@ -207,6 +208,6 @@ def test_a_restart_and_a_second_replica_give_the_same_answers(new_filter, new_pl
     for other in (second, new_filter(place)):
         assert other.view.progress == first.view.progress
         assert other.view.counts.checksum == first.view.counts.checksum
-        assert other.score(probe).score == first.score(probe).score
+        assert other.score(ScoreRequest(probe)).score == first.score(ScoreRequest(probe)).score
         # A batch of 90% spam has left the operator's prior alone.
         assert other.view.model.prior == 0.02

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from postprior.errors import Conflict, Incompatible, Invalid, NotFound
+from postprior.filter.request import ScoreRequest
 from postprior.store.protocol import Space
 from postprior_model import Classifier
 from postprior_model.mail import read_text
@@ -21,7 +22,7 @@ def train(spam_filter, each=400, clarity=0.5):
 
 
 def send(spam_filter, traffic):
-    verdicts = [spam_filter.score(message).score.verdict for message in traffic]
+    verdicts = [spam_filter.score(ScoreRequest(message)).score.verdict for message in traffic]
     spam_filter.traffic.flush()
     return verdicts
 
@@ -34,7 +35,9 @@ def test_the_service_and_the_library_give_the_same_scores(new_filter):
 
     for message in messages(5, 5, 900):
         expected = classifier.score(message).log_odds
-        assert spam_filter.score(message).score.log_odds == pytest.approx(expected, abs=1e-9)
+        assert spam_filter.score(ScoreRequest(message)).score.log_odds == pytest.approx(
+            expected, abs=1e-9
+        )
 
 
 def test_a_refit_with_no_lesson_changed_is_a_no_op(new_filter):
@@ -70,7 +73,9 @@ def test_months_of_corrections_only_give_verdicts_and_a_warning(new_filter, cloc
         spam_filter.calibrator.calibrate()
 
     traffic = messages(100, 100, 9000, clarity=0.7)
-    probabilities = np.array([spam_filter.score(m).score.probability for m in traffic])
+    probabilities = np.array(
+        [spam_filter.score(ScoreRequest(m)).score.probability for m in traffic]
+    )
     # The hard cases have not flattened the curve: ordinary mail is still scored with confidence.
     assert spam_filter.view.model.calibration.samples == {"spam": 100, "ham": 100}
     assert np.mean((probabilities - np.repeat([1, 0], 100)) ** 2) < 0.03
@@ -92,7 +97,7 @@ def test_a_setting_and_its_calibration_reach_every_replica_together(new_filter, 
     assert second.view.state.scoring.fit != before.state.scoring.fit
     assert second.view.counts.checksum == before.counts.checksum
     (probe,) = messages(1, 0, 900)
-    assert second.score(probe).score == first.score(probe).score
+    assert second.score(ScoreRequest(probe)).score == first.score(ScoreRequest(probe)).score
 
 
 def test_settings_that_cannot_hold_are_refused_with_the_reason(new_filter, new_place):
@@ -154,7 +159,7 @@ def test_traffic_is_every_replicas_scores_and_nothing_else(new_filter, new_place
     send(first, messages(3, 4, 900))
     send(second, messages(0, 5, 900))
     for options in ({"explain": True}, {"trial": True}, {"prior": 0.1}):
-        first.score(read_text("only a trial"), **options)
+        first.score(ScoreRequest(read_text("only a trial")), **options)
     first.prior.estimate(messages(9, 9, 950))
     first.teacher.learn(batch_of(rows(9, 0, 950), kind="correction"))
 

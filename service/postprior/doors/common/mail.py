@@ -1,11 +1,13 @@
 """The two things that either protocol asks of the filter."""
 
 import re
+from collections.abc import Mapping
 from functools import partial
 
 from postprior.doors.common.points import Judgement, judge
 from postprior.errors import Invalid
 from postprior.filter import Filter
+from postprior.filter.request import Envelope, ScoreRequest
 from postprior.ledger.batches import MAX_SOURCE_LENGTH, Batch, BatchRecord, Labelled
 from postprior.ledger.claims import ClaimLabel, Kind
 from postprior.service.service import Service
@@ -13,9 +15,19 @@ from postprior.service.service import Service
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def check(service: Service, raw: bytes) -> Judgement:
+def envelope_of(headers: Mapping[bytes, bytes]) -> Envelope:
+    """From the request headers of rspamd's protocol, which Exim also sends to the spamd port."""
+    sender, recipients, queue_id = (
+        headers.get(name, b"").decode(errors="replace") for name in (b"from", b"rcpt", b"queue-id")
+    )
+    addresses = filter(None, (each.strip("<> ") for each in recipients.split(",")))
+    return Envelope(sender.strip("<> ") or None, tuple(addresses), queue_id or None)
+
+
+def check(service: Service, raw: bytes, headers: Mapping[bytes, bytes]) -> Judgement:
     """Touches memory only."""
-    score, _, view = service.filter.score(service.filter.read(raw))
+    request = ScoreRequest(service.filter.read(raw), envelope_of(headers))
+    score, _, view = service.filter.score(request)
     return judge(score, view.settings.spam_threshold, service.options.reject_threshold)
 
 

@@ -7,9 +7,8 @@ from pathlib import PurePath
 
 from fastapi import APIRouter, Request, Response
 
-from postprior.doors.web.exchange import Rule, Rules
+from postprior.doors.web.rules import rule
 from postprior.errors import NotFound
-from postprior.service.service import Service
 
 router = APIRouter(include_in_schema=False)
 
@@ -42,10 +41,6 @@ _HEADERS = {
 }
 
 
-def rules(_: Service) -> Rules:
-    return {("GET", "/"): Rule(None)}
-
-
 @cache
 def _files() -> dict[str, tuple[bytes, str]]:
     """Each file's content and entity tag, by name."""
@@ -55,11 +50,13 @@ def _files() -> dict[str, tuple[bytes, str]]:
 
 
 @router.api_route("/", methods=["GET", "HEAD"])
+@rule(None)
 async def console(request: Request) -> Response:
     return await console_file(request, "index.html")
 
 
 @router.api_route("/static/console/{name}", methods=["GET", "HEAD"])
+@rule(None)
 async def console_file(request: Request, name: str) -> Response:
     if name not in _files():
         raise NotFound("the console has no such file")

@@ -1,13 +1,16 @@
 """A message as JSON carries it."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 import pybase64
 from pydantic import ConfigDict, Field, StrictStr, StringConstraints, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from postprior.doors.common.errors import UnsupportedEncoding
+from postprior.doors.web.bodies import is_json_message, parse_json
 from postprior.doors.web.dependencies import Input
+from postprior.doors.web.exchange import Call
 from postprior.errors import Invalid
 from postprior.filter import Filter
 from postprior_model.mail import read_text
@@ -74,6 +77,20 @@ class MessageIn(Input):
         if self.signals:
             return Filter.with_signals(message, self.signals, f"{place}signals")
         return message
+
+
+Given = TypeVar("Given", bound=MessageIn)
+
+
+def json_message(call: Call, schema: type[Given]) -> Given | None:
+    """The body as a `schema`, or `None` if it is raw mail."""
+    if call.is_json:
+        return parse_json(call.body, schema)
+    if is_json_message(call.body):
+        raise UnsupportedEncoding(
+            "the body is a message in JSON; send it with `Content-Type: application/json`"
+        )
+    return None
 
 
 def read_all(rows: Sequence[MessageIn], spam_filter: Filter) -> list[Message]:

@@ -4,11 +4,9 @@ import re
 import zlib
 from dataclasses import dataclass
 
-from postprior.doors.web.problems import Malformed
+from postprior.doors.common.errors import HeadTooLarge, Malformed
 from postprior.ledger.claims import ClaimLabel
-from postprior.service.intake import MAX_REQUEST_BYTES, too_large
-
-MAX_HEAD_BYTES = 64 << 10
+from postprior.service.intake import MAX_HEAD_BYTES, MAX_REQUEST_BYTES, too_large
 
 _CHECKS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "HEADERS", "PROCESS")
 _BODILESS = ("PING", "SKIP")
@@ -70,7 +68,7 @@ class RequestReader:
                     _first_line(buffer)
                 if len(buffer) >= MAX_HEAD_BYTES:
                     _first_line(buffer)
-                    raise Malformed(f"a request's head holds at most {MAX_HEAD_BYTES >> 10} KiB")
+                    raise HeadTooLarge
                 return None
             self._read_head(end.start(), end.end())
         if self._length is None:
@@ -100,9 +98,13 @@ class RequestReader:
                 raise Malformed("a line of the head is not `Name: value`")
             if name == b"content-length" and request.headers.get(name, value) != value:
                 raise Malformed("Content-length is given twice")
+            if name == b"rcpt" and name in request.headers:
+                value = request.headers[name] + b", " + value
             request.headers[name] = value
         if request.headers.get(b"compress", b"zlib").lower() != b"zlib":
             raise Malformed("Compress must be zlib or absent")
+        if b"transfer-encoding" in request.headers or b"content-encoding" in request.headers:
+            raise Malformed("this protocol has no Transfer-Encoding or Content-Encoding")
         if request.verb in _BODILESS:
             self._length = 0
         elif (length := request.headers.get(b"content-length")) is not None:
@@ -139,6 +141,6 @@ def inflate(body: bytes) -> bytes:
         plain = b""
     if len(plain) > MAX_REQUEST_BYTES:
         raise too_large()
-    if not stream.eof:
+    if not stream.eof or stream.unused_data.strip():
         raise Malformed("the body is not valid zlib")
     return plain

@@ -10,14 +10,15 @@ from typing import IO, TypeVar
 
 import numpy as np
 import zstandard
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 from pydantic_core import from_json
 
-from postprior.doors.web.problems import Malformed, UnsupportedEncoding
+from postprior.doors.common.errors import Malformed, UnsupportedEncoding
 from postprior.errors import TooLarge
 from postprior.service.intake import MAX_REQUEST_BYTES, too_large
 
 Schema = TypeVar("Schema", bound=BaseModel)
+_JsonObject = RootModel[dict[str, object]]
 
 MAX_JSON_VALUES = 200_000
 
@@ -25,6 +26,8 @@ _SMALL_JSON_BYTES = 1 << 20
 _PIECE_BYTES = 96 << 10  # Fits the CPU's cache.
 _COMMA, _BRACE = b",{"  # A bracket differs from a brace in one bit.
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_JSON_OBJECT_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*+\{\s*+"')
+_MESSAGE_FIELDS = frozenset(("text", "raw", "raw_base64", "message_id", "messages"))
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], IO[bytes] | gzip.GzipFile]] = {
     b"gzip": lambda file: gzip.GzipFile(fileobj=file),
     b"zstd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
@@ -42,16 +45,15 @@ def compression_of(headers: dict[bytes, bytes]) -> bytes | None:
 
 def decompress(body: bytes, compression: bytes) -> bytes:
     """Stops at the request limit, however far the body would expand."""
-    plain = io.BytesIO()
     try:
-        with _DECOMPRESSORS[compression](io.BytesIO(body)) as stream:
+        with io.BytesIO() as plain, _DECOMPRESSORS[compression](io.BytesIO(body)) as stream:
             while chunk := stream.read(1 << 20):
                 plain.write(chunk)
                 if plain.tell() > MAX_REQUEST_BYTES:
                     raise too_large()
+            return plain.getvalue()
     except (OSError, EOFError, zlib.error, zstandard.ZstdError):
         raise Malformed(f"the body is not valid {compression.decode()}") from None
-    return plain.getvalue()
 
 
 def parse_json(body: bytes, schema: type[Schema]) -> Schema:
@@ -64,6 +66,16 @@ def parse_json(body: bytes, schema: type[Schema]) -> Schema:
         where = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
         raise Malformed(f"body: not valid JSON{where}") from None
     return schema.model_validate(value)
+
+
+def is_json_message(body: bytes) -> bool:
+    """Whether a body that came as mail is plainly a message of the API in JSON."""
+    if not _JSON_OBJECT_START.match(body):
+        return False
+    try:
+        return not _MESSAGE_FIELDS.isdisjoint(parse_json(body, _JsonObject).root)
+    except (Malformed, TooLarge):
+        return False
 
 
 def _loads(body: bytes) -> object:

@@ -1,174 +1,268 @@
-"""HTTP connections for uvicorn: a short cut for scoring, and bounds on slow or endless heads.
+"""An HTTP/1 connection: its requests in order, one at each turn of the event loop.
 
-Serving a request through ASGI costs more than filtering the mail in it. So a connection starts
-as a `Connection`, which answers plain requests for the gate's direct routes in the callback that
-reads them. At the first other request it hands itself over to uvicorn's own protocol.
+Serving a request through ASGI costs more than filtering the mail in it. So a small request for a
+direct route is answered in the callback that reads it. Any other becomes an ASGI call.
 """
 
 import asyncio
-import math
 import time
-from typing import Any, ClassVar, cast
+from collections.abc import Iterable
+from email.utils import formatdate
+from functools import lru_cache
+from http import HTTPStatus
 
-import httptools
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from starlette.requests import ClientDisconnect
+from starlette.types import Message
 
-from postprior.doors.web.exchange import Call, Reply, Rule
+from postprior.doors.common.connections import Connection, Connections
+from postprior.doors.common.errors import Malformed, TooSlow
+from postprior.doors.web.exchange import Reply
+from postprior.doors.web.framing import BodyReader, Head, HeadReader
 from postprior.doors.web.gate import Gate
 from postprior.service.lanes import INLINE_BYTES
 
-MAX_HEAD_BYTES = 64 << 10
-
-_NOT_PLAIN = frozenset(
-    (b"transfer-encoding", b"content-encoding", b"compression", b"expect", b"upgrade")
-)
+_READ_AHEAD_BYTES = 64 << 10
+_STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in HTTPStatus}
+_NEED_ASGI = frozenset((b"content-encoding", b"compression", b"expect"))
 
 
-class Connection(asyncio.Protocol):
-    gate: ClassVar[Gate]
+class HttpConnection(Connection):
+    def __init__(self, gate: Gate, connections: Connections) -> None:
+        super().__init__(connections)
+        self.buffer = bytearray()
+        self._gate, self._heads = gate, HeadReader()
+        self._head: Head | None = None
+        """Of the request that is being read or answered."""
+        self._in_task = self._reading_body = self._timed_out = self._write_paused = False
+        self._woken: asyncio.Event | None = None
 
-    def __init__(self, **uvicorn_arguments: Any) -> None:
-        self._arguments = uvicorn_arguments
-        self._state = uvicorn_arguments["server_state"]
-        self._buffer = bytearray()
-        self._pending: tuple[Rule, Call, int, int] | None = None
-        """A request whose head is read: where its body starts and ends in the buffer."""
-        self._keep_alive = self._stopping = False
-        self._url = b""
-        self._headers: dict[bytes, bytes] = {}
-        self.due = time.monotonic() + self.gate.timeout_seconds
-        """When the server drops the connection, unless a whole request has come by then."""
+    def is_idle(self) -> bool:
+        return self.finished or not (self.buffer or self._head)
 
-    @classmethod
-    def through(cls, gate: Gate) -> type["Connection"]:
-        return type(cls.__name__, (cls,), {"gate": gate})
+    def received(self, data: bytes) -> None:
+        self.buffer += data
+        if not self._in_task:
+            self._serve_one()
+            return
+        if len(self.buffer) > _READ_AHEAD_BYTES:
+            self.transport.pause_reading()
+        self._wake()
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-        self._state.connections.add(self)
+    def _serve_one(self) -> None:
+        buffer, is_new = self.buffer, self._head is None
+        try:
+            head = self._head = self._head or self._heads.take(buffer)
+        except Malformed as error:
+            self._send(self._gate.refuse_unreadable(error), keep_alive=False)
+            self.finish(more_input=True)
+            return
+        if head is None:
+            self._read_on()
+            return
+        call, length = head.call, head.length
+        rule = self._gate.rule(call)
+        is_small = length is not None and 0 < length <= INLINE_BYTES
+        if not (rule.handler and is_small and _NEED_ASGI.isdisjoint(call.headers)):
+            self._in_task = True
+            self.connections.start(self._serve_by_asgi(head, rule.transfers))
+        elif length and len(buffer) < length:
+            if is_new:
+                self.wait_for_client(len(buffer))
+            self._read_on()
+        else:
+            call.body = bytes(buffer[:length])
+            del buffer[:length]
+            keep_alive = head.keep_alive and not self.connections.stopping
+            self._send(self._gate.answer(rule, call), keep_alive)
+            self._end_request(keep_alive, more_input=head.keep_alive)
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._state.connections.discard(self)
+    def _read_on(self) -> None:
+        if self.input_ended:
+            self.finish(more_input=False)
+        else:
+            self.transport.resume_reading()
 
-    def shutdown(self) -> None:
-        """Called by uvicorn on SIGTERM. A request that has begun is still answered."""
-        self._stopping = True
-        if not self._buffer:
-            self.transport.close()
+    def _send(self, reply: Reply, keep_alive: bool) -> None:
+        head = _head_bytes(reply.status, reply.all_headers(), keep_alive)
+        self.transport.write(head + reply.body)
+
+    async def _serve_by_asgi(self, head: Head, transfers: bool) -> None:
+        exchange, keep_alive = _AsgiExchange(self, head, transfers), False
+        try:
+            keep_alive = await exchange.run(self._gate)
+        finally:
+            self._in_task = False
+            self._end_request(keep_alive, more_input=head.keep_alive or not exchange.body.done)
+
+    def _end_request(self, keep_alive: bool, *, more_input: bool) -> None:
+        self._head = None
+        if not keep_alive or self.transport.is_closing():
+            self.finish(more_input=more_input or bool(self.buffer))
+            self.buffer.clear()
+            return
+        self.wait_for_client(len(self.buffer))
+        if self.buffer or self._write_paused:
+            self._in_task = True
+            self.connections.start(self._serve_next_turn())
+        else:
+            self._read_on()
+
+    async def _serve_next_turn(self) -> None:
+        """Other connections go first, and a client that reads no replies gets no more."""
+        await self.wait_until_sent()
+        self._in_task = False
+        if not self.transport.is_closing():
+            self.wait_for_client(len(self.buffer))
+            self._serve_one()
+
+    async def wait_until_sent(self) -> None:
+        """Until the client has read most of what was written, or is gone."""
+        if self._write_paused and not self.transport.is_closing():
+            self.wait_for_client(len(self.buffer))
+            while self._write_paused and not self.transport.is_closing():
+                await self._sleep()
+            self.stop_waiting()
+
+    async def wait_for_input(self) -> None:
+        """Raises `TooSlow` or `ClientDisconnect` if no more of a body will come."""
+        if self.input_ended or self.transport.is_closing():
+            raise ClientDisconnect
+        if self._timed_out:
+            raise TooSlow(self.connections.timeout_seconds)
+        self.transport.resume_reading()
+        self._reading_body = True
+        try:
+            await self._sleep()
+        finally:
+            self._reading_body = False
+
+    async def wait_until_closed(self) -> None:
+        while not self.transport.is_closing():
+            await self._sleep()
+
+    async def _sleep(self) -> None:
+        self._woken = self._woken or asyncio.Event()
+        self._woken.clear()
+        await self._woken.wait()
+
+    def _wake(self) -> None:
+        if self._woken:
+            self._woken.set()
+
+    def time_out(self) -> None:
+        if self._reading_body and not self._timed_out:
+            self._timed_out = True
+            self._wake()
+        else:
+            super().time_out()
 
     def pause_writing(self) -> None:
-        self.transport.pause_reading()
+        self._write_paused = True
 
     def resume_writing(self) -> None:
-        self.transport.resume_reading()
+        self._write_paused = False
+        self._wake()
 
-    def on_url(self, url: bytes) -> None:
-        self._url += url
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers[name.lower()] = value.rstrip(b" \t")
-
-    def data_received(self, data: bytes) -> None:
-        self._buffer += data
-        self._serve()
-
-    def _serve(self) -> None:
-        buffer = self._buffer
-        while buffer:
-            if self._pending is None:
-                head_end = buffer.find(b"\r\n\r\n", 0, MAX_HEAD_BYTES)
-                if (
-                    head_end < 0
-                    and len(buffer) < 4096
-                    and buffer.startswith(b"POST "[: len(buffer)])
-                ):
-                    return
-                self._pending = self._plain_request(head_end + 4) if head_end > 0 else None
-                if self._pending is None:
-                    self._hand_over()
-                    return
-            rule, call, start, end = self._pending
-            if len(buffer) < end:
-                return
-            call.body, self._pending = bytes(buffer[start:end]), None
-            del buffer[:end]
-            staying = self._keep_alive and not self._stopping
-            self._send(self.gate.answer(rule, call), staying)
-            self.due = time.monotonic() + self.gate.timeout_seconds
-            if not staying:
-                self.transport.close()
-                return
-
-    def _plain_request(self, head_bytes: int) -> tuple[Rule, Call, int, int] | None:
-        self._url, self._headers = b"", {}
-        parser = httptools.HttpRequestParser(self)
-        try:
-            parser.feed_data(self._buffer[:head_bytes])
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            return None
-        headers, (path, _, query) = self._headers, self._url.partition(b"?")
-        call = Call(parser.get_method().decode(), path.decode("latin-1"), query, headers)
-        rule, length = self.gate.rule(call), int(headers.get(b"content-length", -1))
-        if not (rule.direct and 0 < length <= INLINE_BYTES and _NOT_PLAIN.isdisjoint(headers)):
-            return None
-        self._keep_alive = parser.should_keep_alive() and parser.get_http_version() == "1.1"
-        return rule, call, head_bytes, head_bytes + length
-
-    def _send(self, reply: Reply, staying: bool) -> None:
-        lines = [b"%b: %b\r\n" % pair for pair in (*self._state.default_headers, *reply.headers)]
-        self.transport.write(
-            b"%b%bcontent-type: %b\r\ncontent-length: %d\r\n%b\r\n%b"
-            % (
-                STATUS_LINE[reply.status],
-                b"".join(lines),
-                reply.content_type,
-                len(reply.body),
-                b"" if staying else b"connection: close\r\n",
-                reply.body,
-            )
-        )
-
-    def _hand_over(self) -> None:
-        self._state.connections.discard(self)
-        served = ServedConnection(**self._arguments)
-        served.due, served.timeout_seconds = self.due, self.gate.timeout_seconds
-        served.connection_made(self.transport)
-        self.transport.set_protocol(served)
-        served.data_received(bytes(self._buffer))
-        if self._stopping:
-            served.shutdown()
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._wake()
 
 
-class ServedConnection(HttpToolsProtocol):
-    """uvicorn's protocol, with the bounds that it lacks. The gate times a request's body."""
+def _head_bytes(status: int, headers: Iterable[tuple[bytes, bytes]], keep_alive: bool) -> bytes:
+    lines = b"".join([b"%b: %b\r\n" % pair for pair in headers])
+    closing = b"" if keep_alive else b"connection: close\r\n"
+    return b"%b%b%b%b\r\n" % (_STATUS_LINES[status], _date_line(int(time.time())), lines, closing)
 
-    due: float
-    timeout_seconds: float
-    _head_bytes = 0
 
-    def data_received(self, data: bytes) -> None:
-        self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"A request's head holds at most {MAX_HEAD_BYTES >> 10} KiB.")
+@lru_cache(maxsize=1)
+def _date_line(second: int) -> bytes:
+    return f"date: {formatdate(second, usegmt=True)}\r\n".encode()
 
-    def on_headers_complete(self) -> None:
-        self._head_bytes, self.due = 0, math.inf
-        super().on_headers_complete()
 
-    def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0
-        super().on_body(body)
+class _AsgiExchange:
+    """One request and its reply, as the ASGI specification 2.4 has them."""
 
-    def on_response_complete(self) -> None:
-        if not self.pipeline:
-            self.due = time.monotonic() + self.timeout_seconds
-        super().on_response_complete()
+    def __init__(self, connection: HttpConnection, head: Head, transfers: bool) -> None:
+        self.body = BodyReader(head.length)
+        self._connection, self._head, self._transfers = connection, head, transfers
+        self._keep_alive, self._unsent_head = head.keep_alive, b""
+        self._body_delivered = self._replied = False
+        expected = head.call.headers.get(b"expect", b"").lower()
+        self._owes_continue = expected == b"100-continue" and head.version == "1.1"
 
-    def eof_received(self) -> bool:  # type: ignore[override]
-        """Stay open for a client that closes its side once it has sent a whole request."""
-        cycle = self.cycle
-        if cycle is None or cycle.more_body or cycle.response_complete:
+    async def run(self, gate: Gate) -> bool:
+        """Returns whether the connection can take another request."""
+        call, connection = self._head.call, self._connection
+        scope = {
+            "type": "http",
+            "asgi": {"version": "3.0", "spec_version": "2.4"},
+            "http_version": self._head.version,
+            "scheme": "http",
+            "method": call.method,
+            "root_path": "",
+            "path": call.path,
+            "query_string": call.query,
+            "headers": list(call.headers.items()),
+        }
+        if self._transfers:
+            connection.stop_waiting()
+        else:
+            connection.wait_for_client(len(connection.buffer))
+        await gate(scope, self._receive, self._send)
+        if not (self._replied and self._keep_alive):
             return False
-        cycle.keep_alive = False
+        # The rest of a refused body must not be taken for the next request.
+        connection.wait_for_client(len(connection.buffer))
+        try:
+            while not self.body.done:
+                await self._read_piece()
+        except (ClientDisconnect, Malformed, TooSlow):
+            return False
         return True
+
+    async def _read_piece(self) -> bytes:
+        connection = self._connection
+        try:
+            while (piece := self.body.take(connection.buffer)) is None:
+                await connection.wait_for_input()
+        except Exception:
+            self._keep_alive = False
+            raise
+        if not self.body.done:
+            await asyncio.sleep(0)  # Other connections get their turn.
+        return piece
+
+    async def _receive(self) -> Message:
+        connection = self._connection
+        if self._body_delivered:
+            await connection.wait_until_closed()
+            return {"type": "http.disconnect"}
+        if self._owes_continue and not connection.transport.is_closing():
+            self._owes_continue = False
+            connection.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        if self._transfers:  # A backup may take any time, as long as it keeps coming.
+            connection.wait_for_client(len(connection.buffer))
+        piece = await self._read_piece()
+        self._body_delivered = self.body.done
+        if self.body.done or self._transfers:
+            connection.stop_waiting()
+        return {"type": "http.request", "body": piece, "more_body": not self.body.done}
+
+    async def _send(self, message: Message) -> None:
+        connection = self._connection
+        if message["type"] == "http.response.start":
+            status, headers = message["status"], message["headers"]
+            is_sized = status in (204, 304) or b"content-length" in dict(headers)
+            # A client that was not told to continue may send its body or leave it out.
+            if not is_sized or self._owes_continue or connection.connections.stopping:
+                self._keep_alive = False
+            self._unsent_head = _head_bytes(status, headers, self._keep_alive)
+            return
+        if connection.transport.is_closing():
+            raise ClientDisconnect
+        body = b"" if self._head.call.method == "HEAD" else message.get("body", b"")
+        connection.transport.writelines((self._unsent_head, body))
+        self._unsent_head, self._replied = b"", not message.get("more_body")
+        if not self._replied:
+            connection.stop_waiting()
+            await connection.wait_until_sent()

@@ -1,11 +1,7 @@
 """A request and its reply as plain values, so that the busiest routes need no framework."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
-
-from postprior.monitoring.metrics import Door, Operation
-from postprior.service.access import Role
 
 JSON = b"application/json"
 
@@ -42,21 +38,9 @@ class Reply(NamedTuple):
     content_type: bytes = JSON
     headers: tuple[tuple[bytes, bytes], ...] = ()
 
+    def with_header(self, header: tuple[bytes, bytes]) -> "Reply":
+        return Reply(self.status, self.body, self.content_type, (*self.headers, header))
 
-class Rule(NamedTuple):
-    """How the gate treats one route."""
-
-    role: Role | None
-    """`None` is open to all."""
-    operation: Operation = "other"
-    door: Door = "api"
-    direct: Callable[[Call], Reply] | None = None
-    """Answers a small request on the spot, from memory. Larger ones go to the route itself."""
-    refuse: Callable[[Exception], Reply] | None = None
-    """Words an error for this route's clients, in place of a problem document."""
-    streams: bool = False
-    """The route reads its own body, of any size."""
-
-
-Rules = dict[tuple[str, str], Rule]
-"""By method and path. A route without a rule needs the admin role."""
+    def all_headers(self) -> list[tuple[bytes, bytes]]:
+        length = (b"content-length", b"%d" % len(self.body))
+        return [(b"content-type", self.content_type), length, *self.headers]

@@ -1,12 +1,10 @@
-"""What every HTTP request passes: who is asking, the limits on its body, its metrics and log."""
+"""What every HTTP request passes: its route's rule, who is asking, and the limits on its body."""
 
-import asyncio
-import gc
-import itertools
-import logging
-import re
-import secrets
+import io
+import shutil
+import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 
 from fastapi import FastAPI
@@ -15,20 +13,19 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Match
 from starlette.types import Message, Receive, Scope, Send
 
+from postprior.doors.common.errors import LengthRequired, UnsupportedEncoding
+from postprior.doors.common.requests import RequestLog
 from postprior.doors.web.bodies import compression_of, decompress
-from postprior.doors.web.exchange import Call, Reply, Rule, Rules
-from postprior.doors.web.problems import TooSlow, UnsupportedEncoding, problem_reply
-from postprior.monitoring.logs import request_id
+from postprior.doors.web.exchange import Call, Reply
+from postprior.doors.web.problems import problem_reply
+from postprior.doors.web.rules import ADMIN, Rule, Rules
+from postprior.errors import TooLarge
 from postprior.service.access import Forbidden
 from postprior.service.intake import MAX_REQUEST_BYTES, Allowance, too_large
-from postprior.service.lanes import INLINE_BYTES
 from postprior.service.service import Service
 
-log = logging.getLogger(__name__)
-
-_ADMIN = Rule("admin")
-_PUBLIC = Rule(None)
-_GIVEN_ID = re.compile(rb"[\w.:-]{1,64}")
+_SPARE_DISK_BYTES = 256 << 20
+_FRAMING = frozenset((b"content-length", b"transfer-encoding"))
 
 
 class Gate:
@@ -36,33 +33,38 @@ class Gate:
 
     def __init__(self, app: FastAPI, service: Service, rules: Rules) -> None:
         self._app, self._service, self._rules = app, service, rules
-        self._id_prefix, self._ids = secrets.token_hex(4), itertools.count(1)
-        self.timeout_seconds = service.options.client_timeout_seconds
+        self._log = RequestLog(service)
 
     def rule(self, call: Call) -> Rule:
-        method = "GET" if call.method == "HEAD" else call.method
-        if rule := self._rules.get((method, call.path)):
-            return rule
-        return _PUBLIC if method == "GET" and call.path.startswith("/static/") else _ADMIN
+        return self._rules.find(call.method, call.path)
 
     def answer(self, rule: Rule, call: Call) -> Reply:
-        """Serve a whole, small, uncompressed request for a direct route."""
-        assert rule.direct is not None
+        """Serve a whole, small, uncompressed request for a direct route, without ASGI."""
+        assert rule.handler is not None
         started, identifier = self._begin(call)
         try:
             self._admit(rule, call)
-            reply = rule.direct(call)
+            reply = rule.handler(self._service, call)
         except Exception as error:
-            reply = (rule.refuse or problem_reply)(error)
+            reply = self._refuse(rule, error)
         self._end(rule, call, reply.status, started)
-        return Reply(*reply[:3], (*reply.headers, identifier))
+        return reply.with_header(identifier)
+
+    def refuse_unreadable(self, error: Exception) -> Reply:
+        """The reply to bytes that are no request."""
+        call = Call("", "", b"", {})
+        started, identifier = self._begin(call)
+        reply = self._refuse(ADMIN, error)
+        self._end(ADMIN, call, reply.status, started)
+        return reply.with_header(identifier)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         call = Call(scope["method"], scope["path"], scope["query_string"], dict(scope["headers"]))
-        rule, status, held = self.rule(call), 0, self._service.intake.open()
+        service, rule, status = self._service, self.rule(call), 0
         started, identifier = self._begin(call)
+        held = service.intake.open()
 
-        async def send_marked(message: Message) -> None:
+        async def send_with_id(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -71,47 +73,43 @@ class Gate:
 
         try:
             self._admit(rule, call)
-            if rule.streams:
-                receive = partial(self._receive_in_time, receive, None)
+            if rule.transfers:
+                held.begin_transfer()
+                receive = partial(_receive_while_disk_has_room, receive)
             else:
-                call.body = await self._read_body(rule, call, receive, held)
-            if rule.direct and len(call.body) <= INLINE_BYTES:
-                await send_reply(rule.direct(call), send_marked)
+                call.body = await self._read_body(call, receive, held)
+            if rule.handler:
+                job = partial(rule.handler, service, call)
+                await _send_reply(await service.lanes.score(len(call.body), job), send_with_id)
             else:
-                await self._app({**scope, "call": call}, receive, send_marked)
-        except ClientDisconnect:
+                await self._app({**scope, "call": call}, receive, send_with_id)
+        except ClientDisconnect as error:
             status = status or 400
+            self._log.refused(error, status)
         except Exception as error:
-            reply = (rule.refuse or problem_reply)(error)
-            if held.size_bytes:
-                # The error's frames hold the body in a cycle, and few objects may follow it.
-                asyncio.get_running_loop().call_soon(gc.collect)
+            reply = self._refuse(rule, error)
             if not status:
-                # What is left of such a body is not worth reading.
-                closing = ((b"connection", b"close"),) if isinstance(error, TooSlow) else ()
-                await send_reply(reply._replace(headers=reply.headers + closing), send_marked)
+                with suppress(ClientDisconnect):
+                    await _send_reply(reply, send_with_id)
         finally:
+            call.body = b""
             held.release()
             self._end(rule, call, status, started)
 
     def _begin(self, call: Call) -> tuple[float, tuple[bytes, bytes]]:
-        given = call.headers.get(b"x-request-id")
-        if given and _GIVEN_ID.fullmatch(given):
-            identifier = given.decode()
-        else:
-            identifier = f"{self._id_prefix}-{next(self._ids)}"
-        request_id.set(identifier)
-        return time.perf_counter(), (b"x-request-id", identifier.encode())
+        identifier = self._log.begin(call.headers.get(b"x-request-id"))
+        return time.perf_counter(), (b"x-request-id", identifier)
+
+    def _refuse(self, rule: Rule, error: Exception) -> Reply:
+        reply = (rule.refuse or problem_reply)(error)
+        self._log.refused(error, reply.status)
+        return reply
 
     def _end(self, rule: Rule, call: Call, status: int, started: float) -> None:
-        seconds = time.perf_counter() - started
-        self._service.filter.metrics.count_request(rule.door, rule.operation, status, seconds)
-        reads = call.method in ("GET", "HEAD") or rule.role == "score"
+        reads = rule.role == "score" or call.method in ("GET", "HEAD")
         routine = rule.role is None or (reads and status < 400)
-        if log.isEnabledFor(level := logging.DEBUG if routine else logging.INFO):
-            facts = {"method": call.method, "path": call.path[:200], "status": status}
-            facts |= {"ms": round(seconds * 1000, 2), "token": call.token}
-            log.log(level, "request", extra=facts)
+        facts = {"method": call.method, "path": call.path[:200], "token": call.token}
+        self._log.end(rule.door, rule.operation, status, started, facts, routine=routine)
 
     def _admit(self, rule: Rule, call: Call) -> None:
         if rule.role is None:
@@ -121,7 +119,7 @@ class Gate:
             call.token = access.authorize(rule.role, call.secret)
         except Forbidden as refusal:
             call.token = refusal.token
-            if rule is _ADMIN and not self._is_route(call.path):
+            if rule is ADMIN and not self._is_route(call.path):
                 raise HTTPException(404) from None
             raise
         if call.token is None:
@@ -131,46 +129,43 @@ class Gate:
             raise UnsupportedEncoding(
                 "a form is not read; send the body as with curl --data-binary"
             )
+        if rule.operation == "score" and _FRAMING.isdisjoint(headers):
+            # By HTTP's rules the body is empty, and mail that follows would get a wrong verdict.
+            raise LengthRequired("send the message with a Content-Length, or in chunks")
 
     def _is_route(self, path: str) -> bool:
         scope = {"type": "http", "method": "GET", "path": path}
         return any(route.matches(scope)[0] is not Match.NONE for route in self._app.routes)
 
-    async def _receive_in_time(self, receive: Receive, deadline: float | None) -> Message:
-        try:
-            seconds = self.timeout_seconds if deadline is None else deadline - time.monotonic()
-            async with asyncio.timeout(seconds):
-                return await receive()
-        except TimeoutError:
-            raise TooSlow(f"the request took over {self.timeout_seconds:g} s to arrive") from None
-
-    async def _read_body(self, rule: Rule, call: Call, receive: Receive, held: Allowance) -> bytes:
+    async def _read_body(self, call: Call, receive: Receive, held: Allowance) -> bytes:
         compression = compression_of(call.headers)
         if int(call.headers.get(b"content-length", 0)) > MAX_REQUEST_BYTES:
             raise too_large()
-        chunks, size, more = [], 0, True
-        deadline = time.monotonic() + self.timeout_seconds
-        while more:
-            message = await self._receive_in_time(receive, deadline)
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
-            chunks.append(message.get("body", b""))
-            size, more = size + len(chunks[-1]), message.get("more_body", False)
-            held.grow_to(size)
-        body = b"".join(chunks)
+        with io.BytesIO() as pieces:
+            more = True
+            while more:
+                message = await receive()
+                if message["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                pieces.write(message.get("body", b""))
+                held.grow_to(pieces.tell())
+                more = message.get("more_body", False)
+            body = pieces.getvalue()
         if compression and body:
             body = await self._service.lanes.scoring.run(partial(decompress, body, compression))
             held.grow_to(len(body))
         return body
 
 
-async def send_reply(reply: Reply, send: Send) -> None:
-    headers = [(b"content-type", reply.content_type), (b"content-length", b"%d" % len(reply.body))]
-    await send(
-        {
-            "type": "http.response.start",
-            "status": reply.status,
-            "headers": [*headers, *reply.headers],
-        }
-    )
+async def _receive_while_disk_has_room(receive: Receive) -> Message:
+    """An upload goes to a temporary file, and the store may be on the same disk."""
+    disk = shutil.disk_usage(tempfile.gettempdir())
+    if disk.free < min(_SPARE_DISK_BYTES, disk.total // 20):
+        raise TooLarge("the upload would fill the service's disk; point its TMPDIR at a larger one")
+    return await receive()
+
+
+async def _send_reply(reply: Reply, send: Send) -> None:
+    headers = reply.all_headers()
+    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
     await send({"type": "http.response.body", "body": reply.body})

@@ -6,8 +6,8 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from postprior.doors.web.exchange import Rules
 from postprior.doors.web.problems import MEDIA_TYPE, Problem
+from postprior.doors.web.rules import Rules
 
 DESCRIPTION = """\
 A spam filter as a service: ask for verdicts, teach it, and tell it how much of your mail is spam.
@@ -64,7 +64,6 @@ def _amend(document: dict[str, Any], rules: Rules) -> None:
             responses.pop("422", None)
             responses["4XX"] = {"description": "Refused; nothing changed.", "content": refusal}
             responses["503"] = {"description": "Try again after `Retry-After`.", "content": refusal}
-            rule = rules.get((method.upper(), path))
-            if role := rule.role if rule else "admin":
+            if role := rules.find(method.upper(), path).role:
                 operation["security"] = [{}, {"token": []}]
                 operation["description"] = f"{operation.get('description', '')}\n\nRole: `{role}`."

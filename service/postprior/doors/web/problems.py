@@ -1,6 +1,5 @@
-"""Every error as an RFC 9457 problem document. The one place that picks a status for one."""
+"""Every error as an RFC 9457 problem document."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -10,42 +9,14 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 
+from postprior.doors.common.errors import refusal_of
 from postprior.doors.web.exchange import Reply
-from postprior.errors import Conflict, Invalid, NotFound, PostpriorError, TooLarge, Unavailable
-from postprior.service.access import Forbidden, Unauthenticated
+from postprior.errors import Invalid
 from postprior_model.validation import reason_of
-
-log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
 
 _MAX_FAULTS = 20
-
-
-class Malformed(PostpriorError):
-    """The body is not the JSON or the compression that it should be."""
-
-
-class UnsupportedEncoding(PostpriorError):
-    """The body is compressed or wrapped in a way that is not served."""
-
-
-class TooSlow(PostpriorError):
-    """The client did not finish its request in time."""
-
-
-_STATUSES = (
-    (Malformed, 400),
-    (Unauthenticated, 401),
-    (Forbidden, 403),
-    (NotFound, 404),
-    (TooSlow, 408),
-    (Conflict, 409),
-    (TooLarge, 413),
-    (UnsupportedEncoding, 415),
-    (Invalid, 422),
-    (Unavailable, 503),
-)
 _HEADERS = {401: ((b"www-authenticate", b"Bearer"),), 503: ((b"retry-after", b"1"),)}
 
 
@@ -70,8 +41,7 @@ def _fault(error: Mapping[str, Any], place: Sequence[str | int]) -> Fault:
     return Fault(field="".join(steps).lstrip(".") or "body", message=reason_of(error))
 
 
-def explain(error: Exception) -> Problem:
-    """What to tell the client. An error that was not foreseen is logged, and its text kept back."""
+def _problem_of(error: Exception) -> Problem:
     faults: list[Fault] = []
     if isinstance(error, ValidationError | RequestValidationError):
         found = error.errors()[:_MAX_FAULTS]
@@ -83,19 +53,15 @@ def explain(error: Exception) -> Problem:
         detail = "; ".join(f"{fault.field}: {fault.message}" for fault in faults[:3])
     elif isinstance(error, HTTPException):
         status, detail = error.status_code, f"{error.detail}; the routes are listed at /docs"
-    elif isinstance(error, PostpriorError):
-        status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-        detail = str(error)
+    else:
+        status, detail = refusal_of(error)
         if isinstance(error, Invalid) and error.field:
             faults = [Fault(field=error.field, message=error.reason)]
-    else:
-        log.error("a request failed", exc_info=error)
-        status, detail = 500, "an internal error; the log has it under this X-Request-Id"
     return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=faults)
 
 
 def problem_reply(error: Exception) -> Reply:
-    problem = explain(error)
+    problem = _problem_of(error)
     headers: tuple[tuple[bytes, bytes], ...] = _HEADERS.get(problem.status, ())
     if isinstance(error, HTTPException) and error.headers:
         headers = tuple((k.lower().encode(), v.encode()) for k, v in error.headers.items())

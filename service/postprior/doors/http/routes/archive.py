@@ -17,19 +17,14 @@ from postprior.archive.restore import Restored, restore
 from postprior.archive.verify import Verified, verify
 from postprior.doors.http.routes.learning import Source
 from postprior.doors.web.dependencies import NO_BODY, AnyService, CallDep, Input, LoadedService
-from postprior.doors.web.exchange import Rule, Rules
+from postprior.doors.web.rules import rule
 from postprior.filter import Filter
-from postprior.service.service import Service
 
 router = APIRouter(prefix="/v1", tags=["Archive"])
 
 _BINARY = "application/octet-stream"
 _FILE: dict[str, Any] = {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}
 _TAKES_BACKUP = {"requestBody": {"required": True, **_FILE}}
-
-
-def rules(_: Service) -> Rules:
-    return {("POST", path): Rule("admin", streams=True) for path in ("/v1/restore", "/v1/merge")}
 
 
 async def _spool() -> AsyncIterator[IO[bytes]]:
@@ -63,6 +58,7 @@ class VerifyQuery(Input):
 
 
 @router.get("/backup", response_class=StreamingResponse, responses={200: _FILE})
+@rule("admin", transfers=True)
 async def get_backup(service: LoadedService, file: Spool) -> StreamingResponse:
     """The whole model at one version, as one checksummed file. Writes go on meanwhile."""
     length = await service.lanes.admin.run(partial(_back_up, service.filter, Path(file.name)))
@@ -77,6 +73,7 @@ def _back_up(spam_filter: Filter, path: Path) -> int:
 
 
 @router.post("/restore", openapi_extra=_TAKES_BACKUP)
+@rule("admin", transfers=True)
 async def restore_backup(
     service: AnyService, query: Annotated[RestoreQuery, Query()], path: Upload
 ) -> Restored:
@@ -96,6 +93,7 @@ def _restore(spam_filter: Filter, path: Path, overwrite: bool, served: int) -> R
 
 
 @router.post("/merge", openapi_extra=_TAKES_BACKUP)
+@rule("admin", transfers=True)
 async def merge_backup(
     service: LoadedService, call: CallDep, query: Annotated[MergeQuery, Query()], path: Upload
 ) -> Merged:

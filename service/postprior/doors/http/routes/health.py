@@ -6,15 +6,10 @@ from prometheus_client import generate_latest
 from pydantic import BaseModel, Field
 
 from postprior.doors.web.dependencies import AnyService, LoadedService
-from postprior.doors.web.exchange import Rule, Rules
+from postprior.doors.web.rules import rule
 from postprior.errors import Unavailable
-from postprior.service.service import Service
 
 router = APIRouter(tags=["Health"])
-
-
-def rules(_: Service) -> Rules:
-    return {("GET", path): Rule(None) for path in ("/healthz", "/readyz", "/metrics")}
 
 
 class Health(BaseModel):
@@ -23,6 +18,7 @@ class Health(BaseModel):
 
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
+@rule(None)
 async def healthz() -> Health:
     """The process is alive."""
     return Health(status="ok")
@@ -30,6 +26,7 @@ async def healthz() -> Health:
 
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
+@rule(None)
 async def readyz(service: LoadedService) -> Health:
     """Every scorer has the model, trained or not. That stays so while the store is down."""
     if not service.filter.metrics.status.all_ready():
@@ -38,6 +35,7 @@ async def readyz(service: LoadedService) -> Health:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
+@rule(None)
 async def metrics(service: AnyService) -> PlainTextResponse:
     """Prometheus metrics."""
     text = generate_latest(service.filter.metrics.registry)

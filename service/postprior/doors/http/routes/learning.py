@@ -17,11 +17,12 @@ from pydantic import (
     field_validator,
 )
 
-from postprior.doors.http.messages import MessageId, TaughtIn, read_all
+from postprior.doors.http.messages import MessageId, TaughtIn, json_message, read_all
 from postprior.doors.web.bodies import parse_json
 from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
-from postprior.doors.web.exchange import Call, Rule, Rules
+from postprior.doors.web.exchange import Call
 from postprior.doors.web.openapi import takes
+from postprior.doors.web.rules import rule
 from postprior.errors import Invalid, TooLarge
 from postprior.filter import Filter
 from postprior.ledger.batches import (
@@ -35,7 +36,6 @@ from postprior.ledger.batches import (
 )
 from postprior.ledger.claims import ClaimLabel, Kind
 from postprior.ledger.edits import Undone
-from postprior.service.service import Service
 from postprior_model.mail import unwrap_report
 from postprior_model.message import Message
 
@@ -54,10 +54,6 @@ def _printable(text: str) -> str:
 _PRINTABLE = AfterValidator(_printable)
 BatchId = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_LENGTH), _PRINTABLE]
 Source = Annotated[str, StringConstraints(max_length=MAX_SOURCE_LENGTH), _PRINTABLE]
-
-
-def rules(_: Service) -> Rules:
-    return {("POST", path): Rule("feedback", "learn") for path in ("/v1/batches", "/v1/feedback")}
 
 
 class _Origin(Input):
@@ -181,6 +177,7 @@ class UndoOut(BaseModel):
 
 
 @router.post("/batches", openapi_extra=takes(BatchIn), dependencies=[NO_QUERY])
+@rule("feedback", "learn")
 async def learn(service: LoadedService, call: CallDep) -> Receipt:
     """Learn labelled messages: all of them or none."""
     record = await service.lanes.writing.run(partial(_learn_batch, service.filter, call))
@@ -195,6 +192,7 @@ def _learn_batch(spam_filter: Filter, call: Call) -> BatchRecord:
 
 
 @router.post("/feedback", openapi_extra=takes(TaughtIn, mail=True, required=False))
+@rule("feedback", "learn")
 async def feedback(
     service: LoadedService, call: CallDep, query: Annotated[FeedbackQuery, Query()]
 ) -> Receipt:
@@ -215,7 +213,7 @@ def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Mes
         return [bytes.fromhex(query.message_id)]
     if not call.body or call.body.isspace():
         raise Invalid("is empty; send the message, as with curl --data-binary @FILE", "body")
-    given = parse_json(call.body, TaughtIn) if call.is_json else None
+    given = json_message(call, TaughtIn)
     if given and given.label not in (None, query.label):
         raise Invalid("the body and the query give different labels", "label")
     if not query.unwrap:

@@ -8,17 +8,12 @@ from pydantic import BaseModel, Field
 
 from postprior.doors.http.messages import MessageId
 from postprior.doors.web.dependencies import NO_QUERY, AnyService, CallDep, LoadedService
-from postprior.doors.web.exchange import Rule, Rules
+from postprior.doors.web.rules import rule
 from postprior.filter.senders import Senders
 from postprior.service.access import Role
-from postprior.service.service import Service
 from postprior_model.message import Label
 
 router = APIRouter(prefix="/v1", dependencies=[NO_QUERY])
-
-
-def rules(_: Service) -> Rules:
-    return {("GET", "/v1/access"): Rule("score")}
 
 
 class AccessOut(BaseModel):
@@ -32,6 +27,7 @@ class MessageOut(BaseModel):
 
 
 @router.get("/access", tags=["Access"])
+@rule("score")
 async def get_access(service: AnyService, call: CallDep) -> AccessOut:
     """Who the service takes the caller for."""
     return AccessOut(token=call.token, role=service.access.highest_role(call.secret))

@@ -9,20 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field, RootModel
 
 from postprior.doors.web.bodies import parse_json
 from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, LoadedService
-from postprior.doors.web.exchange import Rule, Rules
 from postprior.doors.web.openapi import takes
+from postprior.doors.web.rules import rule
 from postprior.filter import Filter
 from postprior.filter.prior import prior_warnings
 from postprior.schema.state import ModelSettings
-from postprior.service.service import Service
 from postprior_model.calibration import Bin
 from postprior_model.tokens import TokenizerOptions
 
 router = APIRouter(prefix="/v1", tags=["Model"])
-
-
-def rules(_: Service) -> Rules:
-    return {("GET", "/v1/model"): Rule("score"), ("POST", "/v1/calibration"): Rule("feedback")}
 
 
 class ByLabel(BaseModel):
@@ -80,6 +75,7 @@ class SettingsIn(RootModel[dict[str, Any]]):
 
 
 @router.get("/model")
+@rule("score")
 async def get_model(service: LoadedService) -> ModelOut:
     """What this replica has in memory. Never waits for the store."""
     view, fault = service.filter.view, service.upkeep.fault
@@ -99,6 +95,7 @@ async def get_model(service: LoadedService) -> ModelOut:
 
 
 @router.post("/calibration", dependencies=[NO_QUERY, NO_BODY])
+@rule("feedback")
 async def calibrate(service: LoadedService) -> CalibrationOut:
     """Refit the calibration, and return when it is in force. It also refits by itself."""
     await service.lanes.admin.run(service.filter.calibrator.calibrate)

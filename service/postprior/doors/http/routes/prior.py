@@ -11,20 +11,16 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from postprior.doors.http.messages import MessageIn
 from postprior.doors.web.bodies import parse_json
 from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
-from postprior.doors.web.exchange import Call, Rule, Rules
+from postprior.doors.web.exchange import Call
 from postprior.doors.web.openapi import takes
+from postprior.doors.web.rules import rule
 from postprior.errors import Invalid
 from postprior.filter import Filter
 from postprior.filter.prior import EstimateWithPreview
 from postprior.schema.state import MAX_SAMPLE, MAX_WINDOW_SECONDS, PriorSource
-from postprior.service.service import Service
 from postprior_model.prevalence import Bar, Preview
 
 router = APIRouter(prefix="/v1/prior", tags=["Prior"])
-
-
-def rules(_: Service) -> Rules:
-    return {("GET", "/v1/prior"): Rule("score")}
 
 
 class PriorIn(Input):
@@ -118,6 +114,7 @@ class EstimateOut(BaseModel):
 
 
 @router.get("", dependencies=[NO_QUERY])
+@rule("score")
 async def get_prior(service: LoadedService) -> PriorOut:
     """The prior in force, and where it came from."""
     return PriorOut.of(service.filter)

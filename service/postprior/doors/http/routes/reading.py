@@ -8,9 +8,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from postprior.doors.web.dependencies import CallDep, Input, LoadedService
-from postprior.doors.web.exchange import Rule, Rules
+from postprior.doors.web.rules import rule
 from postprior.filter import Filter
-from postprior.service.service import Service
 from postprior.sources.single import check_single, encode_pasted
 
 router = APIRouter(prefix="/v1", tags=["Score"])
@@ -18,10 +17,6 @@ router = APIRouter(prefix="/v1", tags=["Score"])
 _TAKES_MAIL = {
     "requestBody": {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}
 }
-
-
-def rules(_: Service) -> Rules:
-    return {("POST", "/v1/read"): Rule("score")}
 
 
 class ReadQuery(Input):
@@ -39,6 +34,7 @@ class ReadingOut(BaseModel):
 
 
 @router.post("/read", openapi_extra=_TAKES_MAIL)
+@rule("score")
 async def read(
     service: LoadedService, call: CallDep, query: Annotated[ReadQuery, Query()]
 ) -> ReadingOut:

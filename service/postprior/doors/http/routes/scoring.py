@@ -1,31 +1,26 @@
 """Verdicts."""
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import orjson
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
-from postprior.doors.http.messages import MessageIn, read_all
+from postprior.doors.http.messages import MessageIn, json_message, read_all
 from postprior.doors.web.bodies import parse_json
 from postprior.doors.web.dependencies import CallDep, Input, LoadedService, as_response
-from postprior.doors.web.exchange import Call, Reply, Rule, Rules
+from postprior.doors.web.exchange import Call, Reply
 from postprior.doors.web.openapi import takes
-from postprior.filter import Filter, Scored
+from postprior.doors.web.rules import rule
+from postprior.filter import Scored
+from postprior.filter.request import ScoreRequest
 from postprior.ledger.batches import MAX_BATCH_MESSAGES
 from postprior.service.service import Service
 from postprior_model.score import Explanation, Verdict
 
 router = APIRouter(prefix="/v1", tags=["Score"])
-
-
-def rules(service: Service) -> Rules:
-    return {
-        ("POST", "/v1/score"): Rule("score", "score", direct=partial(_score_one, service.filter)),
-        ("POST", "/v1/score/batch"): Rule("score", "score_batch"),
-    }
 
 
 class ScoreQuery(Input):
@@ -81,37 +76,50 @@ def _result(scored: Scored) -> dict[str, Any]:
     return result
 
 
-def _score_one(spam_filter: Filter, call: Call) -> Reply:
+def _admitted_query(service: Service, call: Call) -> ScoreQuery:
+    _ = service.filter.view  # Raises `Unavailable` while loading.
     query = _query(call.query)
-    if call.is_json:
-        message = parse_json(call.body, MessageIn).read(spam_filter)
-    else:
-        message = spam_filter.read(call.body)
-    scored = spam_filter.score(message, prior=query.prior, explain=query.explain, trial=query.trial)
+    if query.explain:
+        service.access.authorize_explanation(call.secret)
+    return query
+
+
+async def _documented_query(_: Annotated[ScoreQuery, Query()]) -> None:
+    pass
+
+
+@router.post(
+    "/score",
+    response_model=ScoreOut,
+    dependencies=[Depends(_documented_query)],
+    openapi_extra=takes(MessageIn, mail=True),
+)
+@rule("score", "score", direct=True)
+def score(service: LoadedService, call: CallDep) -> Reply:
+    """Score raw mail or, if the type is JSON, a message."""
+    spam_filter, query = service.filter, _admitted_query(service, call)
+    given = json_message(call, MessageIn)
+    request = ScoreRequest(given.read(spam_filter) if given else spam_filter.read(call.body))
+    scored = spam_filter.score(request, prior=query.prior, explain=query.explain, trial=query.trial)
     return Reply(200, orjson.dumps(_result(scored)))
 
 
-def _score_many(spam_filter: Filter, call: Call) -> Reply:
-    query, rows = _query(call.query), parse_json(call.body, MessagesIn).messages
-    # All are read first: a refused batch must not count as traffic.
-    messages = read_all(rows, spam_filter)
-    results = [_result(each) for each in spam_filter.score_all(messages, **query.model_dump())]
-    return Reply(200, orjson.dumps({"results": results}))
-
-
-@router.post("/score", response_model=ScoreOut, openapi_extra=takes(MessageIn, mail=True))
-async def score(
-    service: LoadedService, call: CallDep, _: Annotated[ScoreQuery, Query()]
-) -> Response:
-    """Score raw mail or, if the type is JSON, a message."""
-    job = partial(_score_one, service.filter, call)
-    return as_response(await service.lanes.scoring.run(job))
-
-
-@router.post("/score/batch", response_model=ScoresOut, openapi_extra=takes(MessagesIn))
-async def score_batch(
-    service: LoadedService, call: CallDep, _: Annotated[ScoreQuery, Query()]
-) -> Response:
+@router.post(
+    "/score/batch",
+    response_model=ScoresOut,
+    dependencies=[Depends(_documented_query)],
+    openapi_extra=takes(MessagesIn),
+)
+@rule("score", "score_batch")
+async def score_batch(service: LoadedService, call: CallDep) -> Response:
     """Score up to 1,000 messages. The results are in their order."""
-    job = partial(_score_many, service.filter, call)
+    spam_filter, query = service.filter, _admitted_query(service, call)
+
+    def job() -> Reply:
+        # All are read first: a refused batch must not count as traffic.
+        messages = read_all(parse_json(call.body, MessagesIn).messages, spam_filter)
+        requests = [ScoreRequest(message) for message in messages]
+        scored = spam_filter.score_all(requests, **query.model_dump())
+        return Reply(200, orjson.dumps({"results": [_result(each) for each in scored]}))
+
     return as_response(await service.lanes.scoring.run(job))

@@ -1,0 +1,116 @@
+"""The spamd port: one request a connection."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from postprior.doors.common.connections import Connection, Connections
+from postprior.doors.common.errors import TooSlow, refusal_of
+from postprior.doors.common.mail import check, teach
+from postprior.doors.common.requests import RequestLog
+from postprior.doors.spamd import replies
+from postprior.doors.spamd.request import Request, RequestReader, inflate
+from postprior.monitoring.metrics import Operation
+from postprior.service.access import Forbidden
+from postprior.service.intake import Allowance
+from postprior.service.service import Service
+
+_OPERATIONS: dict[str | None, Operation] = {
+    None: "other",
+    "PING": "other",
+    "SKIP": "other",
+    "TELL": "learn",
+}
+
+
+def spamd_protocol(service: Service, connections: Connections) -> Callable[[], Connection]:
+    return partial(_SpamdConnection, service, RequestLog(service, "spamd request"), connections)
+
+
+async def _answer(service: Service, request: Request, held: Allowance) -> bytes:
+    if request.verb == "SKIP":
+        return b""
+    if request.verb == "PING":
+        _ = service.filter.view  # Raises `Unavailable` while loading.
+        return replies.PONG
+    if request.verb == "TELL" and not service.options.spamd_allow_tell:
+        raise Forbidden("TELL is off; start the service with --spamd-allow-tell")
+    if b"compress" in request.headers:
+        request.body = await service.lanes.scoring.run(partial(inflate, request.body))
+        held.grow_to(len(request.body))
+    if request.verb == "TELL":
+        label, user = request.label(), request.headers.get(b"user") or b"spamd"
+        return replies.told(label, await teach(service, request.body, label, user))
+    return await service.lanes.score(
+        len(request.body),
+        lambda: replies.checked(request, check(service, request.body, request.headers)),
+    )
+
+
+class _SpamdConnection(Connection):
+    def __init__(self, service: Service, log: RequestLog, connections: Connections) -> None:
+        super().__init__(connections)
+        self._service, self._log = service, log
+        self._reader: RequestReader | None = RequestReader()
+        """`None` once the request is whole or refused."""
+        self._held = service.intake.open()
+        """Until the connection closes, since a reply can be as large as its request."""
+        self._started = 0.0
+
+    def is_idle(self) -> bool:
+        return self.finished or not self._started
+
+    def received(self, data: bytes) -> None:
+        if (reader := self._reader) is None:
+            return
+        if not (data or self._started):  # A port check.
+            self.finish(more_input=False)
+            return
+        self._started = self._started or time.perf_counter()
+        try:
+            request = reader.feed(data) if data else reader.finish()
+            self._held.grow_to(len(request.body) if request else reader.size_bytes)
+        except Exception as error:
+            self._begin(error)
+        else:
+            if request:
+                self._begin(request)
+
+    def time_out(self) -> None:
+        if self.is_idle():
+            super().time_out()
+        else:
+            self._begin(TooSlow(self.connections.timeout_seconds))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self.is_waiting:  # Otherwise `_serve` still holds the mail.
+            self._held.release()
+
+    def _begin(self, request: Request | Exception) -> None:
+        self._reader = None
+        self.stop_waiting()
+        self.connections.start(self._serve(request))
+
+    async def _serve(self, request: Request | Exception) -> None:
+        self._log.begin()
+        verb = request.verb if isinstance(request, Request) else None
+        status, facts = 200, {"command": verb}
+        try:
+            if isinstance(request, Exception):
+                raise request
+            reply = await _answer(self._service, request, self._held)
+        except Exception as error:
+            status, reason = refusal_of(error)
+            reply = replies.refused(status, reason)
+            facts["reason"] = reason  # spamc shows its user none.
+            self._log.refused(error, status)
+            self._held.release()
+        operation = _OPERATIONS.get(verb, "score")
+        routine = operation != "learn" and status < 400
+        self._log.end("spamd", operation, status, self._started, facts, routine=routine)
+        if self.transport.is_closing():
+            self._held.release()
+        else:
+            self.transport.write(reply)
+        self.finish(more_input=True)
