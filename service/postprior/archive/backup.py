@@ -4,15 +4,11 @@ from collections.abc import Iterator
 from typing import IO
 
 from postprior.archive import file as backup_file
-from postprior.archive.file import Head, Rows, Section
+from postprior.archive.file import KEPT_STATE, SECTIONS, Head, Rows
 from postprior.errors import Busy, StoreDamaged
-from postprior.ledger.history import HORIZON
 from postprior.ledger.snapshot import Snapshot
 from postprior.replica.replica import Replica
-from postprior.schema.update import FOLLOWED
-from postprior.store.protocol import Gap, Space
-
-KEPT_STATE = (*FOLLOWED, HORIZON)
+from postprior.store.protocol import Gap
 
 _TRIES = 3
 
@@ -42,10 +38,9 @@ def back_up(replica: Replica, file: IO[bytes], now: float) -> Head:
     raise Busy("the log moves too fast for a backup to keep up; try again")
 
 
-def _pages(snapshot: Snapshot) -> Iterator[tuple[Section, Rows]]:
-    for page in snapshot.pairs(Space.CLAIMS, Space.TOKENS):
-        if any(tokens is None for _, _, tokens in page):
-            raise StoreDamaged("the ledger has lost a message's tokens; restore an earlier backup")
-        yield "ledger", page
-    for page in snapshot.pairs(Space.BATCHES, Space.MEMBERS):
-        yield "batches", page
+def _pages(snapshot: Snapshot) -> Iterator[tuple[str, Rows]]:
+    for section, spaces in SECTIONS.items():
+        for page in snapshot.pages(*spaces):
+            if section == "ledger" and any(tokens is None for _, _, tokens in page):
+                raise StoreDamaged("the ledger has lost a message's tokens; restore a backup")
+            yield section, page

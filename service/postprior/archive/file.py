@@ -8,16 +8,24 @@ import hashlib
 import io
 import re
 from collections.abc import Iterable, Iterator
-from typing import IO, Any, Literal
+from typing import IO, Any
 
 import msgpack
 
 from postprior.errors import Incompatible, Invalid
-from postprior.schema.state import JsonRow
+from postprior.schema.features import FEATURE_OF_SPACE, later_release
+from postprior.schema.json_row import JsonRow
+from postprior.schema.state import FOLLOWED, HORIZON, RECORD, ModelRecord
+from postprior.store.protocol import Key, Space
 
-Section = Literal["ledger", "batches"]
-Rows = list[tuple[bytes, bytes, bytes | None]]
+Rows = list[tuple[Any, ...]]
 
+SECTIONS: dict[str, tuple[Space, ...]] = {
+    "ledger": (Space.CLAIMS, Space.TOKENS),
+    "batches": (Space.BATCHES, Space.MEMBERS),
+} | {space.value: (space,) for space in FEATURE_OF_SPACE}
+"""The spaces of each section. A page holds keys of the first, each with its row in all of them."""
+KEPT_STATE = (*FOLLOWED, HORIZON)
 MAGIC = b"Postprior backup"
 
 _VERSION = 1
@@ -37,7 +45,7 @@ class Head(JsonRow):
     """The store's named rows."""
 
 
-def write(file: IO[bytes], head: Head, pages: Iterable[tuple[Section, Rows]]) -> None:
+def write(file: IO[bytes], head: Head, pages: Iterable[tuple[str, Rows]]) -> None:
     digest = hashlib.sha256()
 
     def put(data: bytes) -> None:
@@ -73,6 +81,14 @@ class Backup:
         if file.read() != digest.digest():
             raise Invalid("the backup is damaged or cut short: its checksum does not match")
         self.head = Head.unpack(next(self._sections())[1])
+        kept = {key[1].decode(): key for key in KEPT_STATE}
+        self.state: dict[Key, bytes | None] = {
+            key: self.head.state[name].encode() if name in self.head.state else None
+            for name, key in kept.items()
+        }
+        self.record = ModelRecord.unpack(self.state[RECORD])
+        if unknown := self.head.state.keys() - kept.keys():
+            raise later_release("row", *sorted(unknown))
 
     def _chunks(self, start: int) -> Iterator[bytes]:
         self._file.seek(start)
@@ -85,5 +101,9 @@ class Backup:
             unpacker.feed(chunk)
             yield from unpacker
 
-    def pages(self) -> Iterator[tuple[Section, Rows]]:
-        return (page for page in self._sections() if page[0] != "head")
+    def pages(self) -> Iterator[tuple[str, Rows]]:
+        for section, page in self._sections():
+            if section in SECTIONS:
+                yield section, page
+            elif section != "head":
+                raise later_release("section", section)

@@ -12,7 +12,7 @@ from postprior.ledger.batches import BatchRecord, new_batch_id
 from postprior.ledger.claims import Claims, unpack_claims, winner, with_claim
 from postprior.ledger.draft import Draft
 from postprior.replica.view import ModelView
-from postprior.schema.state import RECORD, ModelRecord
+from postprior.schema.state import ModelRecord
 from postprior_model.counts import unpack_tokens
 
 
@@ -28,16 +28,12 @@ class Merged:
     overruled: int = 0
 
 
-def record_of(backup: Backup) -> ModelRecord:
-    return ModelRecord.unpack(backup.head.state[RECORD[1].decode()].encode())
-
-
 def merge(
     spam_filter: Filter, backup: Backup, *, source: str | None = None, token: str | None = None
 ) -> Merged:
     """Each message brings its claims, with their rank and time, so a shared one counts once and
     the best claim from either site decides. A merge that was cut short is simply run again."""
-    theirs = record_of(backup)
+    theirs = backup.record
     source = source or f"merge:{theirs.id}"
 
     def plan(page: Rows, draft: Draft, view: ModelView) -> Counter[str]:

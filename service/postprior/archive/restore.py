@@ -4,21 +4,19 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
-from postprior.archive.backup import KEPT_STATE
-from postprior.archive.file import Backup
+from postprior.archive.file import SECTIONS, Backup
 from postprior.archive.recount import recounted
 from postprior.errors import Busy, Conflict, Unavailable
-from postprior.ledger.draft import index_entries_of
+from postprior.ledger.draft import features_of, index_entries_of
 from postprior.replica import tables
 from postprior.replica.view import Progress, State
-from postprior.schema.state import RECORD, ModelRecord
-from postprior.store.protocol import ORIGIN, Change, Key, LogPosition, Space, Stale, Store
+from postprior.schema.state import RECORD, ModelRecord, features_in
+from postprior.store.protocol import ORIGIN, Change, Key, LogPosition, Stale, Store
 from postprior_model.counts import SHARDS, Counts
 from postprior_model.message import Label
 
 log = logging.getLogger(__name__)
 
-_SPACES = {"ledger": (Space.CLAIMS, Space.TOKENS), "batches": (Space.BATCHES, Space.MEMBERS)}
 _PROMOTE_TRIES = 100
 
 OCCUPIED = "the store already holds a model, and overwriting it was not asked for"
@@ -36,10 +34,10 @@ def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int 
 
     The new version lies past the store's, the backup's and `past_version`.
     """
-    rows = {key: backup.head.state.get(key[1].decode()) for key in KEPT_STATE}
-    state: dict[Key, bytes | None] = {key: row.encode() for key, row in rows.items() if row}
-    options = State.of(dict.fromkeys(KEPT_STATE) | state).record.options
-    state[RECORD] = ModelRecord(options=options, restored=True).pack()
+    State.of(backup.state)
+    record = ModelRecord(options=backup.record.options, restored=True)
+    state = backup.state | {RECORD: record.pack()}
+    features = features_in(state)
     _replaceable_head(store, overwrite)
 
     staged, position = store.staging(), ORIGIN
@@ -48,16 +46,20 @@ def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int 
         # Each page follows the last in the staged log, so that a failover cannot drop one unseen.
         nonlocal position
         entries = [entry for key, row in rows.items() for entry in index_entries_of(key, row)]
+        features.update(*(features_of(key, row) for key, row in rows.items()))
         position = staged.commit(Change(position, rows=rows, add=entries, payload=b""))
 
     try:
         position = staged.commit(Change(position, {RECORD: None}, state, payload=b""))
         counts = Counts()
         for section, page in backup.pages():
-            main, beside = _SPACES[section]
-            stage({(main, k): row for k, row, _ in page} | {(beside, k): row for k, _, row in page})
+            spaces = SECTIONS[section]
+            stage(
+                {(s, key): row for key, *rows in page for s, row in zip(spaces, rows, strict=True)}
+            )
             if section == "ledger":
                 counts = recounted(counts, page)
+        stage({RECORD: record.needing(features).pack()})
         for group in tables.shard_groups():
             stage(dict(tables.shard_rows(counts, group, Progress())))
 

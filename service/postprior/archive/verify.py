@@ -52,7 +52,7 @@ def _verify(store: Store, repair: bool) -> Verified:
         progress = Progress(head, head.number, Scoring.unpack(scoring).fit.changes + 1)
 
     counts = Counts()
-    for page in Snapshot(store, progress.position).pairs(Space.CLAIMS, Space.TOKENS):
+    for page in Snapshot(store, progress.position).pages(Space.CLAIMS, Space.TOKENS):
         counts = recounted(counts, page)
     wrong = [i for i in range(SHARDS) if found is None or found.shard(i) != counts.shard(i)]
 

@@ -117,7 +117,7 @@ def _asking_first(attempt: Callable[[bool], Any], agreed: bool, occupied: str) -
 
 
 def _merge(args: argparse.Namespace) -> int:
-    from postprior.archive.merge import merge, record_of
+    from postprior.archive.merge import merge
     from postprior.doors.http.routes.archive import MergeQuery
     from postprior.filter import Filter
     from postprior.filter.upkeep import Upkeep
@@ -133,7 +133,7 @@ def _merge(args: argparse.Namespace) -> int:
             is_new = absent_model(read_flags(args, StoreOptions))
             with _store(args, creating=True) as store:
                 spam_filter = Filter(store)
-                spam_filter.open(record_of(backup).options.model_dump() if is_new else None)
+                spam_filter.open(backup.record.options.model_dump() if is_new else None)
                 done = asdict(merge(spam_filter, backup, source=args.source))
                 Upkeep(spam_filter).tidy()
     line = (

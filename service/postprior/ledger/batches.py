@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from postprior.ledger.claims import ClaimLabel, Kind, microseconds, time_prefix
-from postprior.schema.state import JsonRow
+from postprior.schema.json_row import JsonRow
 from postprior.store.protocol import Index, IndexEntry, Key, Space
 from postprior_model.message import Message
 
@@ -83,7 +83,7 @@ class BatchRecord(JsonRow):
     @classmethod
     def unpack(cls, data: bytes | None) -> Self:
         fields, _, version = (data or b"").partition(b"\n")
-        return cls.model_validate(json.loads(fields) | {"version": version or None})
+        return cls.of_stored(json.loads(fields) | {"version": version or None})
 
     @property
     def index_entry(self) -> IndexEntry:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgpack
 
+from postprior.schema.features import FEATURE_OF_CLAIM_FIELD
 from postprior.store.protocol import Index, IndexEntry
 from postprior_model.message import Label
 
@@ -37,13 +38,34 @@ class Claim(NamedTuple):
 Claims = tuple[Claim, ...]
 """In the order of their commits."""
 
+_FORMAT_1_FIELDS = 6
+_DEFAULTS = Claim._field_defaults
+
 
 def pack_claims(claims: Claims) -> bytes | None:
-    return msgpack.packb(claims) if claims else None
+    if not claims:
+        return None
+    return msgpack.packb([_stored(claim) for claim in claims] if _DEFAULTS else claims)
+
+
+def _stored(claim: Claim) -> tuple[object, ...]:
+    """Without the defaults at its end, so that a claim which uses no feature stays format 1."""
+    length = len(claim)
+    while length > _FORMAT_1_FIELDS and claim[length - 1] == _DEFAULTS[Claim._fields[length - 1]]:
+        length -= 1
+    return claim[:length]
 
 
 def unpack_claims(data: bytes | None) -> Claims:
-    return tuple(map(Claim._make, msgpack.unpackb(data))) if data else ()
+    return tuple([Claim(*each) for each in msgpack.unpackb(data)]) if data else ()
+
+
+def claim_features(claims: Claims) -> set[str]:
+    return {
+        feature
+        for name, feature in FEATURE_OF_CLAIM_FIELD.items()
+        if any(getattr(claim, name) != _DEFAULTS[name] for claim in claims)
+    }
 
 
 def microseconds(seconds: float) -> int:

@@ -1,7 +1,10 @@
-"""A write in the making. Every change of the ledger goes through one, and keeps the law here:
-the count delta and the index entries are derived from the rows, never stated beside them."""
+"""A write that is being planned. Every change of the ledger goes through one.
 
-from collections.abc import Iterable, Iterator, Sequence
+The change in the counts, the index entries and the store's features are all derived from the rows
+here, so that they cannot disagree with them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,13 +12,16 @@ from postprior.errors import StoreDamaged
 from postprior.ledger.batches import BatchRecord
 from postprior.ledger.claims import (
     Claims,
+    claim_features,
     claim_index_entries,
     is_sample,
     lesson,
     pack_claims,
     unpack_claims,
 )
-from postprior.schema.update import FOLLOWED, Update
+from postprior.schema.features import FEATURE_OF_CLAIM_FIELD, FEATURE_OF_SPACE, LASTING_FEATURES
+from postprior.schema.state import FOLLOWED, RECORD, ModelRecord, features_in
+from postprior.schema.update import Update
 from postprior.store.protocol import Change, IndexEntry, Key, LogPosition, Space, Stale, Store
 from postprior_model.counts import Delta, pack_tokens, unpack_tokens
 from postprior_model.message import Label
@@ -29,6 +35,13 @@ def index_entries_of(key: Key, row: bytes | None) -> list[IndexEntry]:
     if key[0] is _CLAIMS:
         return claim_index_entries(key[1], unpack_claims(row))
     return [BatchRecord.unpack(row).index_entry] if key[0] is Space.BATCHES and row else []
+
+
+def features_of(key: Key, row: bytes | None) -> set[str]:
+    """The features that this row uses, unless it is one of the followed rows."""
+    if key[0] is _CLAIMS and FEATURE_OF_CLAIM_FIELD:
+        return claim_features(unpack_claims(row))
+    return {FEATURE_OF_SPACE[key[0]]} if row is not None and key[0] in FEATURE_OF_SPACE else set()
 
 
 class _Move(NamedTuple):
@@ -53,6 +66,8 @@ class Draft:
         """How many lessons get another label, or become or cease to be samples."""
         self.stamp: Key | None = None
         self.fed_at: float | None = None
+        self.notes: dict[str, bytes] = {}
+        """What features add to the log entry, by their names."""
 
     def read(self, keys: Sequence[Key]) -> list[bytes | None]:
         """The rows as they will be if the draft is committed."""
@@ -88,7 +103,7 @@ class Draft:
             self._new_tokens[identity] = tokens
 
     def __bool__(self) -> bool:
-        return bool(self._written or self._moves)
+        return bool(self._written or self._moves or self.notes)
 
     @cached_property
     def _stored_tokens(self) -> dict[bytes, bytes]:
@@ -125,6 +140,19 @@ class Draft:
             if now:
                 yield tokens, now, 1
 
+    def name_features(self, record: ModelRecord, followed: Mapping[Key, bytes | None]) -> None:
+        """Also write the record, if the store needs other features after this commit."""
+        needed = {*record.features, *self.notes}
+        if written := {key: self._written[key] for key in FOLLOWED if key in self._written}:
+            needed = (needed & LASTING_FEATURES) | features_in({**followed, **written})
+        needed.update(*(features_of(key, row) for key, row in self._written.items()))
+        if FEATURE_OF_CLAIM_FIELD:
+            needed.update(*(claim_features(move.new) for move in self._moves.values()))
+        if needed != set(record.features):
+            # Another writer may be starting to use a feature that this commit would drop.
+            self._read = {**followed, **self._read}
+            self.write(RECORD, record.needing(needed).pack())
+
     def seal(self, after: LogPosition) -> tuple[Change, Update]:
         """The commit, and what its log entry will say. Raises `Stale`."""
         rows = dict(self._written)
@@ -143,8 +171,9 @@ class Draft:
             if not new:
                 before[tokens_key], rows[tokens_key] = self._stored_tokens[identity], None
 
-        state = {key: row for key in FOLLOWED if (row := rows.get(key))}
-        update = Update(Delta.of(self.lessons()), self.changes, state, before, self.fed_at)
+        state = {key: rows[key] for key in FOLLOWED if key in rows}
+        delta = Delta.of(self.lessons())
+        update = Update(delta, self.changes, state, before, self.fed_at, self.notes)
         change = Change(
             after=after,
             expect=self._read,

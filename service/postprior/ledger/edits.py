@@ -20,15 +20,15 @@ from postprior.ledger.claims import (
     with_claim,
 )
 from postprior.ledger.draft import Draft
-from postprior.ledger.history import HISTORY_DAYS, HORIZON, horizon, unknown_batch
-from postprior.store.protocol import Index, Key, Space, Store
+from postprior.ledger.history import HISTORY_DAYS, horizon, unknown_batch
+from postprior.schema.state import EXPIRED, HORIZON
+from postprior.store.protocol import Index, Space, Store
 from postprior_model.message import Label, Message
 from postprior_model.tokens import Tokens
 
 GRACE_DAYS = 7
 MAX_CLOCK_LEAD_SECONDS = 3600
 
-_EXPIRED: Key = (Space.STATE, b"expired")
 _EXPIRY_PAGE = 500
 
 Effect = Literal["learned", "relabelled", "forgotten", "unchanged", "overruled"]
@@ -181,7 +181,7 @@ def expire(draft: Draft, store: Store, label: ClaimLabel, max_messages: int, now
     Recent ones count only past twice the bound, so that a bad import can be undone in time.
     """
     # Read first and written last: two replicas cannot both act on one excess.
-    (expired,) = draft.read([_EXPIRED])
+    (expired,) = draft.read([EXPIRED])
     index = Index(label)
     settled = store.count(index, below=time_prefix(microseconds(now - GRACE_DAYS * 86_400)))
     excess = max(settled - max_messages, store.count(index) - 2 * max_messages)
@@ -192,5 +192,5 @@ def expire(draft: Draft, store: Store, label: ClaimLabel, max_messages: int, now
     for identity in leaving:
         draft.set_claims(identity, ())
     if leaving:
-        draft.write(_EXPIRED, b"%d" % (int(expired or 0) + len(leaving)))
+        draft.write(EXPIRED, b"%d" % (int(expired or 0) + len(leaving)))
     return len(leaving)

@@ -6,13 +6,11 @@ from postprior.errors import NotFound
 from postprior.ledger.batches import BatchRecord, batch_id_of, batch_key, members_key
 from postprior.ledger.claims import microseconds, seconds_of, time_prefix
 from postprior.ledger.draft import Draft
-from postprior.store.protocol import Index, Key, Space, Store
+from postprior.schema.state import HORIZON
+from postprior.store.protocol import Index, Store
 
 HISTORY_DAYS = 30
 MAX_HISTORY = 1_000_000
-
-HORIZON: Key = (Space.STATE, b"horizon")
-"""When the newest batch that has left history arrived, in Unix seconds."""
 
 _PAGE = 200
 

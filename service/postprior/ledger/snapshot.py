@@ -1,6 +1,7 @@
 """The ledger as it was at one place in the log, read in pages while writes go on."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from postprior.schema.update import Update
 from postprior.store.protocol import Gap, Key, LogPosition, Space, Store
@@ -53,11 +54,10 @@ class Snapshot:
         self._follow()
         yield from pages([key for where, key in self._before if where is space])
 
-    def pairs(
-        self, main: Space, beside: Space
-    ) -> Iterator[list[tuple[bytes, bytes, bytes | None]]]:
-        """Pages of each key of `main`, with its row there and its row in `beside`."""
-        for keys in self._keys(main):
-            rows = self.read([(space, key) for key in keys for space in (main, beside)])
-            found = zip(keys, rows[::2], rows[1::2], strict=True)
-            yield [(key, row, other) for key, row, other in found if row is not None]
+    def pages(self, *spaces: Space) -> Iterator[list[tuple[Any, ...]]]:
+        """Pages of the first space's keys, each followed by its row in every one of `spaces`."""
+        width = len(spaces)
+        for keys in self._keys(spaces[0]):
+            rows = self.read([(space, key) for key in keys for space in spaces])
+            found = zip(keys, *(rows[start::width] for start in range(width)), strict=True)
+            yield [each for each in found if each[1] is not None]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from postprior.schema.state import LEASE_PREFIX
 from postprior.store.protocol import Change, Space, Stale, Store
 
 _LEASE_SECONDS = 15.0
@@ -13,7 +14,7 @@ _LEASE_SECONDS = 15.0
 @contextmanager
 def lease(store: Store, chore: str) -> Iterator[bool]:
     """Yields whether this replica got the chore. A dead holder loses it in a few seconds."""
-    key, now = (Space.STATE, f"lease:{chore}".encode()), time.time()
+    key, now = (Space.STATE, LEASE_PREFIX + chore.encode()), time.time()
     (held,) = store.read([key])[1]
     ours = f"{now} {secrets.token_hex(4)}".encode()
     granted = False

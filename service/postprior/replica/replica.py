@@ -24,7 +24,7 @@ from postprior.replica import tables
 from postprior.replica.backlog import Backlog
 from postprior.replica.view import ModelView
 from postprior.runtime.heap import release_free_memory
-from postprior.schema.state import RECORD, SCORING, ModelRecord, Scoring
+from postprior.schema.state import FOLLOWED, RECORD, SCORING, ModelRecord, Scoring, features_in
 from postprior.schema.update import Update
 from postprior.store.protocol import ORIGIN, Change, Gap, LogPosition, Stale, Store
 from postprior_model.counts import Delta
@@ -75,7 +75,8 @@ class Replica:
 
     def create(self, record: ModelRecord, scoring: Scoring) -> None:
         """Put a new model in the store, unless another replica has just done so."""
-        rows = {RECORD: record.pack(), SCORING: scoring.pack()}
+        rows = {SCORING: scoring.pack()}
+        rows[RECORD] = record.needing(features_in(rows)).pack()
         first = Update(Delta.of(()), 0, {}, dict.fromkeys(rows))
         with suppress(Stale):
             self.store.commit(Change(ORIGIN, {RECORD: None}, rows, payload=first.pack()))
@@ -160,12 +161,13 @@ class Replica:
                         for position, payload in entries
                         if position.number <= goal.number
                     ]
-                    if any(RECORD in update.state for _, update, _ in updates):
+                    if any(self.view.state.is_voided_by(update) for _, update, _ in updates):
                         raise Gap
                     if updates:
                         self._apply(updates)
-                except (Gap, ValueError):
-                    # ValueError: the entry does not fit these tables. A load says which is wrong.
+                except (Gap, ValueError, Incompatible):
+                    # The entry is gone, or does not fit these tables or this release. A load finds
+                    # out what is wrong, and whether it still is.
                     self._reload()
                     return
             if until is None:
@@ -188,6 +190,7 @@ class Replica:
                 if not draft and not confirm:
                     self.catch_up()
                     return result, self.view.progress.version
+                draft.name_features(view.state.record, view.state.rows)
                 change, update = draft.seal(view.progress.position)
                 if not draft:
                     self.catch_up(self.store.commit(replace(change, payload=None)))
@@ -209,9 +212,12 @@ class Replica:
     def _catch_up_after_stale(self, planned_on: ModelView) -> None:
         with self.update_lock:
             self.catch_up()
-            # If the log does not explain it, the record may have been evicted or overwritten.
-            record = planned_on.state.rows[RECORD]
-            if self.view is planned_on and self.store.read([RECORD])[1] != [record]:
+            if self.view is not planned_on:
+                return
+            # The log does not explain it, so a followed row may have been evicted or overwritten.
+            head, rows = self.store.read(FOLLOWED)
+            differ = dict(zip(FOLLOWED, rows, strict=True)) != planned_on.state.rows
+            if differ and head == planned_on.progress.position:
                 self._reload()
 
     def _take_own(

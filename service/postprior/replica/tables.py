@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from postprior.errors import Busy, StoreDamaged, StoreEmptied
 from postprior.replica.view import ModelView, Progress, State
-from postprior.schema.state import RECORD
-from postprior.schema.update import FOLLOWED, Update
+from postprior.schema.state import FOLLOWED
+from postprior.schema.update import Update
 from postprior.store.protocol import ORIGIN, Gap, Key, Space, Store
 from postprior_model.counts import SHARDS, Counts, Delta
 
@@ -102,7 +102,7 @@ def _load(store: Store) -> Loaded:
         for position, payload in entries:
             update = Update.unpack(payload)
             if position.number > state_position.number:
-                if RECORD in update.state:
+                if state.is_voided_by(update):
                     raise Gap
                 state = state.after(update)
             page.append(

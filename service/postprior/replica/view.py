@@ -67,6 +67,12 @@ class State:
         record = ModelRecord.unpack(rows[RECORD])  # First: it refuses a later format by name.
         return cls(rows, record, Scoring.unpack(rows[SCORING]), Priors.unpack(rows[PRIOR]))
 
+    def is_voided_by(self, update: Update) -> bool:
+        """Whether the entry is a repair, after which counts in memory must be loaded again."""
+        if RECORD not in update.state:
+            return False
+        return ModelRecord.unpack(update.state[RECORD]).needing(()) != self.record.needing(())
+
     def after(self, update: Update) -> "State":
         return State.of({**self.rows, **update.state}) if update.state else self
 

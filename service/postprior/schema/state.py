@@ -3,19 +3,29 @@
 import hashlib
 import json
 import secrets
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from postprior.errors import Incompatible
+from postprior.schema.features import (
+    FEATURE_NAMES,
+    FEATURE_OF_ROW,
+    FEATURE_OF_SETTING,
+    FORMAT_1_VALUES,
+    later_release,
+)
+from postprior.schema.json_row import JsonRow
 from postprior.store.protocol import Key, Space
 from postprior_model.calibration import Calibration, default_calibration
 from postprior_model.mail import IDENTITY_VERSION
 from postprior_model.settings import Settings
 from postprior_model.tokens import TokenizerOptions
 
-FORMAT = 1
+FORMAT = 2
+"""The highest that this release reads. Format 2 is format 1 with a list of features."""
 MAX_WINDOW_SECONDS = 7 * 86_400
 MAX_SAMPLE = 20_000
 """Messages in a sample for an estimate of the prior."""
@@ -23,6 +33,13 @@ MAX_SAMPLE = 20_000
 RECORD: Key = (Space.STATE, b"model")
 SCORING: Key = (Space.STATE, b"scoring")
 PRIOR: Key = (Space.STATE, b"prior")
+FOLLOWED = (RECORD, SCORING, PRIOR, *FEATURE_OF_ROW)
+"""The rows that every replica keeps in memory."""
+HORIZON: Key = (Space.STATE, b"horizon")
+"""When the newest batch that has left history arrived, in Unix seconds."""
+EXPIRED: Key = (Space.STATE, b"expired")
+"""How many messages have expired."""
+LEASE_PREFIX = b"lease:"
 
 _EVIDENCE_SETTINGS = {"model", "weighting", "alpha", "combine", "min_df", "stop_words"}
 
@@ -64,54 +81,57 @@ class ModelSettings(Settings):
             raise ValueError("auto_prior_floor must not be above auto_prior_ceiling")
         return self
 
+    @property
+    def unwritten(self) -> set[str]:
+        """The settings that came after format 1 and are set to behave as it does."""
+        return {name for name, value in FORMAT_1_VALUES.items() if getattr(self, name) == value}
+
     @cached_property
     def evidence_tag(self) -> str:
         """Equal for two settings exactly when they give the same evidence."""
-        chosen = self.model_dump(include=_EVIDENCE_SETTINGS)
+        chosen = self.model_dump(include=_EVIDENCE_SETTINGS - self.unwritten)
         return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:16]
 
 
-class JsonRow(BaseModel):
-    """A row stored as JSON."""
-
-    model_config = ConfigDict(frozen=True)
-
-    def pack(self) -> bytes:
-        return self.model_dump_json().encode()
-
-    @classmethod
-    def unpack(cls, data: bytes | None) -> Self:
-        return cls.model_validate_json(data or b"{}")
-
-
 class ModelRecord(JsonRow):
-    """What is fixed when a model is created."""
+    """Which model this is, and what a release must know to read it."""
 
-    format: int = FORMAT
+    format: int = 1
     identity_version: int = IDENTITY_VERSION
     options: TokenizerOptions
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
     restored: bool = False
     """Put here on purpose, so that replicas of another model may switch to it."""
     repairs: int = 0
+    features: tuple[str, ...] = ()
+
+    def needing(self, features: Iterable[str]) -> Self:
+        """This record with exactly these features. With none, it is of format 1."""
+        names = tuple(sorted(set(features)))
+        return self.model_copy(update={"features": names, "format": FORMAT if names else 1})
+
+    def pack(self) -> bytes:
+        return self.model_dump_json(exclude=None if self.features else {"features"}).encode()
 
     @classmethod
-    def unpack(cls, data: bytes | None) -> Self:
-        """Raises `Incompatible` for a model that only a later release can read."""
-        found = json.loads(data or b"{}")
+    def of_stored(cls, fields: dict[str, Any]) -> Self:
         for name, known in (("format", FORMAT), ("identity_version", IDENTITY_VERSION)):
-            if found.get(name, 0) > known:
+            if isinstance(found := fields.get(name), int) and found > known:
                 raise Incompatible(
-                    f"the model has {name} {found[name]}, and this release reads up to {known}; "
-                    "upgrade Postprior"
+                    f"the model was written by a later release: it has {name} {found}, "
+                    f"and this release reads up to {known}; upgrade Postprior"
                 )
+        features = fields.get("features")
+        if isinstance(features, list) and (unknown := set(map(str, features)) - FEATURE_NAMES):
+            raise later_release("feature", *sorted(unknown))
+        if fields.get("format") == FORMAT and not features:
+            raise later_release("use of format", FORMAT)
         try:
-            return cls.model_validate(found)
-        except ValueError as error:
-            raise Incompatible(
-                f"this release does not know the model's tokenizer {found.get('options')}; "
-                "upgrade Postprior"
-            ) from error
+            return super().of_stored({"features": ()} | fields)
+        except ValidationError as error:
+            if (first := error.errors()[0])["loc"] == ("options", "tokenizer"):
+                raise later_release("tokenizer", first["input"]) from None
+            raise
 
 
 class Fit(JsonRow):
@@ -134,6 +154,15 @@ class Scoring(JsonRow):
     @classmethod
     def unfitted(cls, settings: ModelSettings) -> Self:
         return cls(settings=settings, fit=Fit(calibration=default_calibration(settings).to_dict()))
+
+    def pack(self) -> bytes:
+        return self.model_dump_json(exclude={"settings": self.settings.unwritten}).encode()
+
+    @classmethod
+    def of_stored(cls, fields: dict[str, Any]) -> Self:
+        if isinstance(settings := fields.get("settings"), dict):
+            fields = fields | {"settings": FORMAT_1_VALUES | settings}
+        return super().of_stored(fields)
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -158,3 +187,11 @@ class Priors(JsonRow):
     @property
     def current(self) -> PriorChange:
         return self.history[-1]
+
+
+def features_in(followed: Mapping[Key, bytes | None]) -> set[str]:
+    """The features that these values of the followed rows use."""
+    unwritten = Scoring.unpack(followed[SCORING]).settings.unwritten
+    return {feature for name, feature in FEATURE_OF_SETTING.items() if name not in unwritten} | {
+        feature for key, feature in FEATURE_OF_ROW.items() if followed.get(key) is not None
+    }
