@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from postprior.errors import Incompatible, Invalid, Unavailable
+from postprior.filter.buffers import Buffers
 from postprior.filter.calibrator import Calibrator, amended, changed_settings
 from postprior.filter.prior import Prior
 from postprior.filter.request import ScoreRequest
@@ -49,7 +50,8 @@ class Filter:
         self.clock = clock
         self.metrics = metrics or Metrics()
         self.replica = Replica(store)
-        self.traffic = Traffic(self.replica, clock)
+        self.buffers = Buffers()
+        self.traffic = Traffic(self.replica, self.buffers, clock)
         self.teacher = Teacher(self.replica, self.metrics, clock)
         self.calibrator = Calibrator(self.replica, clock)
         self.prior = Prior(self.replica, self.traffic, clock)
@@ -59,7 +61,7 @@ class Filter:
 
     def parts(self) -> list[object]:
         """What a job for another process may name: it is run on that process's own."""
-        return [self.replica, self.traffic, self.teacher, self.calibrator, self.prior]
+        return [self.replica, self.buffers, self.teacher, self.calibrator, self.prior]
 
     def open(
         self,

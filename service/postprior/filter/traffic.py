@@ -3,24 +3,23 @@
 They live in rings of time buckets, from fine to coarse, so their size is bounded by design.
 """
 
-import threading
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 import msgpack
 
+from postprior.filter.buffers import Buffers
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
 from postprior.schema.state import MAX_WINDOW_SECONDS, RECORD
 from postprior.store.protocol import Change, Key, Space, Stale
 from postprior_model.histogram import Histogram
 
-_MAX_PENDING = 200_000
+_MAX_BUFFERED = 200_000
 _FLUSH_TRIES = 20
 
-Noted = tuple[str, float]
+_Noted = tuple[str, float]
 """A scored message's evidence, after the tag of the settings that gave it."""
 
 
@@ -49,39 +48,34 @@ def _held(row: bytes | None, bucket: int, tag: str) -> Histogram:
 
 
 class Traffic:
-    def __init__(self, replica: Replica, clock: Callable[[], float]) -> None:
-        self._replica, self._clock = replica, clock
-        self._pending: deque[Noted] = deque(maxlen=_MAX_PENDING)
-        self._flushing = threading.RLock()
-        self.from_scorers: Callable[[], list[Noted]] = list
-        """In the writer process, fetches what the scorers have noted."""
+    def __init__(self, replica: Replica, buffers: Buffers, clock: Callable[[], float]) -> None:
+        self._replica, self._buffers, self._clock = replica, buffers, clock
+        self._buffer = buffers.new(_MAX_BUFFERED, self._store)
 
     def add(self, view: ModelView, evidence: float) -> None:
         """Note a scored message. Touches memory only."""
-        self._pending.append((view.settings.evidence_tag, evidence))
-
-    def take(self) -> list[Noted]:
-        """What this process has noted since it was last asked."""
-        with self._flushing:
-            return [self._pending.popleft() for _ in range(len(self._pending))]
+        self._buffer.add((view.settings.evidence_tag, evidence))
 
     def flush(self) -> None:
-        """Add what was noted to the store. If that fails it is dropped, never added twice."""
-        with self._flushing:
-            view, store = self._replica.view, self._replica.store
-            tag, noted = view.settings.evidence_tag, self.take() + self.from_scorers()
-            added = Histogram.of([evidence for noted_tag, evidence in noted if noted_tag == tag])
-            for _ in range(_FLUSH_TRIES if added.total else 0):
-                now = self._clock()
-                buckets = {ring.key(ring.bucket(now)): ring.bucket(now) for ring in _RINGS}
-                old = dict(zip(buckets, store.read(list(buckets))[1], strict=True))
-                rows = {
-                    key: msgpack.packb((bucket, tag, (_held(old[key], bucket, tag) + added).pack()))
-                    for key, bucket in buckets.items()
-                }
-                with suppress(Stale):
-                    store.commit(Change(expect={**old, RECORD: view.state.rows[RECORD]}, rows=rows))
-                    return
+        """Add what this replica has noted to the store."""
+        self._buffers.flush(self._buffer)
+
+    def _store(self, noted: list[_Noted]) -> None:
+        """If this fails the evidence is dropped, never added twice."""
+        view, store = self._replica.view, self._replica.store
+        tag = view.settings.evidence_tag
+        added = Histogram.of([evidence for noted_tag, evidence in noted if noted_tag == tag])
+        for _ in range(_FLUSH_TRIES if added.total else 0):
+            now = self._clock()
+            buckets = {ring.key(ring.bucket(now)): ring.bucket(now) for ring in _RINGS}
+            old = dict(zip(buckets, store.read(list(buckets))[1], strict=True))
+            rows = {
+                key: msgpack.packb((bucket, tag, (_held(old[key], bucket, tag) + added).pack()))
+                for key, bucket in buckets.items()
+            }
+            with suppress(Stale):
+                store.commit(Change(expect={**old, RECORD: view.state.rows[RECORD]}, rows=rows))
+                return
 
     def recent(self, window_seconds: float) -> Histogram:
         """All replicas' traffic in the window, which is widened to whole buckets."""

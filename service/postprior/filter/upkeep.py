@@ -37,7 +37,7 @@ class _Chore:
 
 
 class Upkeep:
-    """Two threads, so that a long chore never keeps the replica from following."""
+    """Separate threads, so that a long chore holds up neither following nor the buffers."""
 
     def __init__(self, spam_filter: Filter) -> None:
         self._filter, self._replica = spam_filter, spam_filter.replica
@@ -55,7 +55,10 @@ class Upkeep:
     def start(self, *, writing: bool = True) -> None:
         """Without `writing`, it only follows the log and looks after its own memory."""
         self._writing = writing
-        for name, loop in (("follow", self._follow), ("chores", self._do_chores)):
+        loops = {"follow": self._follow, "chores": self._do_chores}
+        if writing:
+            loops["buffers"] = self._flush_buffers
+        for name, loop in loops.items():
             thread = threading.Thread(target=loop, name=name, daemon=True)
             thread.start()
             self._threads.append(thread)
@@ -65,7 +68,7 @@ class Upkeep:
         for thread in self._threads:
             thread.join()
         if self._threads and self._writing and self.fault is None:
-            self._attempt(self._filter.traffic.flush)
+            self._attempt(self._filter.buffers.flush)
         self._threads.clear()
 
     def tidy(self) -> None:
@@ -99,13 +102,17 @@ class Upkeep:
             metrics.reloads.inc(replica.reloads - self._reloads_counted)
             self._reloads_counted = replica.reloads
 
+    def _flush_buffers(self) -> None:
+        buffers = self._filter.buffers
+        while not self._stopping.wait(_TICK_SECONDS):
+            self._warn(self._attempt(buffers.drop if self.fault else buffers.flush))
+
     def _chores(self) -> list[_Chore]:
         if not self._writing:
             return [_Chore(self._drop_backlog, lambda: 10), _Chore(self._release_memory, lambda: 0)]
         teacher = self._filter.teacher
         return [
             _Chore(self.check_risks, lambda: 30),
-            _Chore(self._filter.traffic.flush, lambda: 0),
             _Chore(self._refit, lambda: 0),
             _Chore(lambda: fold_if_due(self._replica, quiet=self._quiet()), lambda: 1),
             _Chore(self._release_memory, lambda: 0),

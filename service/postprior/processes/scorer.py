@@ -76,7 +76,7 @@ class _Scorer:
         loading.cancel()
         if self._filter.ready:
             with suppress(Unavailable):
-                await self._calls.call(WRITER, "admin", self._filter.traffic.flush)
+                await self._calls.call(WRITER, "admin", self._filter.buffers.flush)
         server.close()
 
     async def _load(self, tried: asyncio.Event) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from postprior.errors import Busy
-from postprior.filter.traffic import Noted
+from postprior.filter.buffers import Contents
 from postprior.processes.calls import Calls, Ended, NotListening
 from postprior.processes.child import STOP_WRITER, Orders, load_model, on_signals, set_up
 from postprior.runtime.kernels import warm_kernels
@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 _NICENESS = 5
 # Long enough for a scorer to reload a large model after a restore.
 _CATCH_UP_SECONDS = 60.0
-_COLLECT_SECONDS = 2.0
+_FETCH_SECONDS = 2.0
 
 
 def main(orders: Orders) -> None:
@@ -45,8 +45,8 @@ class _Writer:
     async def serve(self) -> None:
         loop, stopping, tried = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
         on_signals({STOP_WRITER: stopping.set})
-        self._filter.traffic.from_scorers = lambda: asyncio.run_coroutine_threadsafe(
-            self._collect_traffic(), loop
+        self._filter.buffers.from_scorers = lambda: asyncio.run_coroutine_threadsafe(
+            self._fetch_buffers(), loop
         ).result()
         starting = asyncio.gather(self._load(tried), self._listen(tried))
         await stopping.wait()
@@ -90,20 +90,23 @@ class _Writer:
             raise Busy("a scorer has not yet taken up the latest writes; try again") from None
         self._shown = position
 
-    async def _collect_traffic(self) -> list[Noted]:
-        with suppress(TimeoutError):
-            parts = await self._ask_scorers(self._filter.traffic.take, _COLLECT_SECONDS)
-            return [noted for part in parts for noted in part]
-        return []
+    async def _fetch_buffers(self) -> list[Contents]:
+        fetched: list[Contents] = []
+        with suppress(TimeoutError):  # One stalled scorer must not lose what the others sent.
+            await self._ask_scorers(self._filter.buffers.take, _FETCH_SECONDS, fetched.append)
+        return fetched
 
-    async def _ask_scorers(self, job: Callable[[], Result], seconds: float) -> list[Result]:
-        """The answers of those that are alive. One that starts later loads the model afresh."""
-        answers = []
+    async def _ask_scorers(
+        self,
+        job: Callable[[], Result],
+        seconds: float,
+        on_answer: Callable[[Result], None] = lambda _: None,
+    ) -> None:
+        """Run a job in those that are alive. One that starts later loads the model afresh."""
 
         async def ask(scorer: int) -> None:
             with suppress(NotListening, Ended):
-                answers.append(await self._calls.call(scorer, "", job))
+                on_answer(await self._calls.call(scorer, "", job))
 
         async with asyncio.timeout(seconds):
             await asyncio.gather(*map(ask, self._orders.configuration.scorers))
-        return answers

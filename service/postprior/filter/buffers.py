@@ -1,0 +1,100 @@
+"""How what a scorer keeps of its verdicts reaches the store, without a verdict ever waiting.
+
+A verdict only appends to a bounded buffer in its own process. Twice a second the writer fetches
+every scorer's buffers in one call, and hands their items to the part that stores them.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
+
+Item = TypeVar("Item")
+Contents = list[list[Any]]
+"""The items of each of a process's buffers, in the order in which the buffers were made."""
+
+
+class Buffer(Generic[Item]):
+    """Made by `Buffers.new`. Its items must pickle."""
+
+    def __init__(
+        self, limit: int, store: Callable[[list[Item]], object], dropped: Callable[[int], object]
+    ) -> None:
+        self._items: deque[Item] = deque()
+        self._limit, self._store, self._dropped = limit, store, dropped
+        self._taking, self._storing = threading.Lock(), threading.RLock()
+
+    def add(self, item: Item) -> None:
+        """Touches memory only. A full buffer drops the item."""
+        if len(self._items) < self._limit:
+            self._items.append(item)
+        else:
+            self._dropped(1)
+
+    def extend(self, items: list[Item]) -> None:
+        """Add what a scorer has sent."""
+        room = max(self._limit - len(self._items), 0)
+        self._items.extend(items[:room])
+        self._dropped(max(len(items) - room, 0))
+
+    def take(self) -> list[Item]:
+        with self._taking:
+            return [self._items.popleft() for _ in range(len(self._items))]
+
+    def store(self) -> None:
+        """When this returns, no item that was added before it is still on its way to the store."""
+        with self._storing:
+            if items := self.take():
+                self._store(items)
+
+    def drop(self) -> None:
+        self._dropped(len(self.take()))
+
+
+class Buffers:
+    """One process's buffers. Every process must make the same ones in the same order."""
+
+    def __init__(self) -> None:
+        self._all: list[Buffer[Any]] = []
+        self._fetching = threading.Lock()
+        self.from_scorers: Callable[[], Iterable[Contents]] = list
+        """In the writer process, runs `take` in every scorer."""
+
+    def new(
+        self,
+        limit: int,
+        store: Callable[[list[Item]], object],
+        dropped: Callable[[int], object] = lambda _: None,
+    ) -> Buffer[Item]:
+        """A buffer of at most `limit` items. `store` runs in the writer, and is given each item
+        once, even if it raises. `dropped` is told how many items it will never be given."""
+        buffer = Buffer(limit, store, dropped)
+        self._all.append(buffer)
+        return buffer
+
+    def take(self) -> Contents:
+        return [buffer.take() for buffer in self._all]
+
+    def _fetch(self) -> None:
+        with self._fetching:
+            for contents in self.from_scorers():
+                for buffer, items in zip(self._all, contents, strict=True):
+                    buffer.extend(items)
+
+    def flush(self, only: Buffer[Any] | None = None) -> None:
+        """Store all that this replica has buffered. One failure does not stop the other buffers."""
+        self._fetch()
+        errors = []
+        for buffer in [only] if only else self._all:
+            try:
+                buffer.store()
+            except Exception as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+
+    def drop(self) -> None:
+        """Empty this replica's buffers, while the store cannot take anything."""
+        self._fetch()
+        for buffer in self._all:
+            buffer.drop()
