@@ -3,7 +3,6 @@
 import gzip
 import json
 import resource
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,9 @@ import psutil
 import pytest
 import zstandard
 
+from tests.support import raw_http
 from tests.support.processes import Server
+from tests.support.raw_http import connect, exchange
 from tests.support.samples import rows, text
 
 SECRET_WORD, TOKEN = "confidentialword", "tokenvalue123"
@@ -32,30 +33,8 @@ def server(tmp_path_factory):
         yield running
 
 
-def connect(server):
-    return socket.create_connection(("127.0.0.1", server.port), timeout=60)
-
-
-def request(body=MAIL, headers="", path="/v1/score", version="1.1"):
-    head = f"POST {path} HTTP/{version}\r\nContent-Length: {len(body)}\r\n{headers}\r\n"
-    return head.encode() + body
-
-
-def read_reply(stream):
-    status = int(stream.readline().split()[1])
-    lines = iter(stream.readline, b"\r\n")
-    headers = dict(line.decode().strip().lower().split(": ", 1) for line in lines)
-    return status, headers, stream.read(int(headers["content-length"]))
-
-
-def exchange(server, *pieces, replies=1, half_close=False):
-    with connect(server) as connection, connection.makefile("rb") as stream:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        for piece in pieces:
-            connection.sendall(piece)
-        if half_close:
-            connection.shutdown(socket.SHUT_WR)
-        return [read_reply(stream) for _ in range(replies)]
+def request(body=MAIL, *parts, **named):
+    return raw_http.request(body, *parts, **named)
 
 
 def test_the_short_cut_and_the_framework_give_one_answer(server):
