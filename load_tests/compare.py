@@ -20,29 +20,38 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from tests.support.release import released_postprior
 
-from load_tests.harness.bulk import MOST_STOLEN, trial
+from load_tests.harness.bulk import MOST_QUIET_SPREAD, MOST_STOLEN, trial
 from load_tests.harness.corpus import pieces, read_corpus
 from load_tests.harness.deployment import BATCH, Deployment
 from load_tests.harness.latency import percentiles_ms
 from load_tests.harness.markdown import Target, figure, hardware, judge, table
-from load_tests.harness.meters import Cost
+from load_tests.harness.meters import Cost, memory_bytes
 from load_tests.harness.scores import error_percent, scores_of
+from load_tests.harness.throughput import verdicts_per_second
 from load_tests.peers.bogofilter import Bogofilter
 from load_tests.peers.peer import Peer, PeerError
 from load_tests.peers.rspamd import Rspamd
 from load_tests.peers.spamassassin import SpamAssassin
 from postprior.sources import Item
+from tests.support.processes import POSTPRIOR
 
 PEERS = {"rspamd": Rspamd, "spamassassin": SpamAssassin, "bogofilter": Bogofilter}
-MEASUREMENTS = ("score", "batch", "restart", "training", "memory")
+MEASUREMENTS = ("score", "batch", "restart", "training", "workers", "memory")
 JOBS = {
     "score": "Score, a new connection or process each",
     "kept": "Score, on a kept connection",
     "batch": "Score in batches",
     "learn": "Learn",
 }
-RATIO_TARGETS = (("score", "rspamd", 8), ("batch", "bogofilter", 2.5), ("learn", "rspamd", 10))
+RATIO_TARGETS = (
+    ("score", "rspamd", 12),
+    ("batch", "bogofilter", 3.5),
+    ("learn", "rspamd", 10),
+    ("learn", "bogofilter", 1),
+)
+MODEL_COPIES = 2  # The writer's and the scorer's.
 TURN = 100
 BULK_TURN = 1_100  # Large, so that bogofilter's start does not count against it.
 TRIES = 4
@@ -122,13 +131,16 @@ class Comparison:
         ]
 
     def training(self) -> None:
-        """Trials that the machine's host disturbs are left out: they would flatter the ratio."""
+        """Trials that other work disturbs are left out: they would flatter the ratio."""
         tried = (trial(self.learned, self.unseen, seed) for seed in range(TRIES * self.rounds))
         trials = list(islice((each for each in tried if not each.disturbed), self.rounds))
         target = "p99 during bulk training ÷ quiet p99"
         if not trials:
-            print(f"\nThe host took over {MOST_STOLEN:.0%} of the cores' time in every import.")
-            self.targets.append(Target(target, math.nan, at_most=3))
+            print(
+                f"\nIn every trial, the host took over {MOST_STOLEN:.0%} of the cores' time, or "
+                f"the quiet p99 was over {MOST_QUIET_SPREAD} times its median."
+            )
+            self.targets.append(Target(target, math.nan, at_most=2))
             return
         quiet = np.concatenate([each.quiet for each in trials])
         busy = np.concatenate([each.busy for each in trials])
@@ -147,7 +159,23 @@ class Comparison:
             f"{len(trials)} imports ended in a refit; {sum(x.folded for x in trials)} held a fold."
         )
         ratio = np.percentile(busy, 99) / np.percentile(quiet, 99)
-        self.targets.append(Target(target, ratio, at_most=3))
+        self.targets.append(Target(target, ratio, at_most=2))
+
+    def workers(self) -> None:
+        rates: dict[int, list[float]] = {1: [], 2: []}
+        with Deployment("--workers", "2") as two:
+            two.learn(self.learned)
+            two.settle()
+            for _ in range(self.rounds):
+                for count, each in ((1, self.ours), (2, two)):
+                    rates[count].append(verdicts_per_second(each, self.unseen))
+        medians = {count: np.median(found) for count, found in rates.items()}
+        table(
+            "Under wrk, on kept connections",
+            ("Scorers", "Verdicts a second"),
+            ([count, figure(rate)] for count, rate in medians.items()),
+        )
+        self.targets.append(Target("Two scorers ÷ one", medians[2] / medians[1], at_least=1.5))
 
     def memory(self) -> None:
         ours = self.ours
@@ -159,14 +187,29 @@ class Comparison:
         self.targets.append(Target("Redis MB, ledger included", sizes[0][2] / 1e6, at_most=60))
         ours.restart()
         for state, size in (("after a start", ours.memory_bytes()), ("after learning", worked)):
-            per_token = (size - self.idle_bytes) / tokens
-            self.targets.append(Target(f"Replica bytes a token, {state}", per_token, at_most=40))
+            per_token = (size - self.idle_bytes) / tokens / MODEL_COPIES
+            self.targets.append(
+                Target(f"Bytes a token in each process, {state}", per_token, at_most=40)
+            )
         table(
             "Memory after the whole corpus",
             ("", "Processes MB", "Store MB"),
             ([name, *(figure(n / 1e6) if n else "–" for n in both)] for name, *both in sizes),
         )
         print(f"\nPostprior: {tokens:,} tokens; {self.idle_bytes / 1e6:.0f} MB with none.")
+
+    def memory_beside_release(self) -> None:
+        """Each runs alone, since PSS divides a mapped library among all who use it."""
+        sizes = []
+        for program in (POSTPRIOR, released_postprior()):
+            with Deployment(program=program) as each:
+                each.restart()  # Compiling, if that was needed, leaves memory behind.
+                each.learn([*self.learned, *self.unseen])
+                each.score_many(self.unseen)
+                each.settle()
+                sizes.append(memory_bytes(each.server.pids(), mapped_files=True) / 1e6)
+        print(f"\nPSS after the whole corpus: {sizes[0]:.0f} MB; release 1.0.0, {sizes[1]:.0f} MB.")
+        self.targets.append(Target("PSS ÷ that of release 1.0.0", sizes[0] / sizes[1], at_most=1.5))
 
     def report_costs(self) -> None:
         ms = {key: cost.ms for key, cost in self.costs.items()}
@@ -228,6 +271,8 @@ def main() -> int:
         for name in MEASUREMENTS:
             if name in arguments.measure:
                 getattr(comparison, name)()
+    if "memory" in arguments.measure:
+        comparison.memory_beside_release()
     comparison.report_costs()
     return judge(comparison.targets)
 

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from load_tests.harness import generated
 from load_tests.harness.deployment import Deployment, batch_requests, score_request
 from load_tests.harness.latency import during
@@ -13,6 +15,8 @@ from postprior.sources import Item
 
 MOST_STOLEN = 0.01
 """If a virtual machine's host takes more of the cores' time, the p99 is the host's."""
+MOST_QUIET_SPREAD = 10
+"""If the quiet p99 is more than this many times the median, something else was running."""
 
 _QUIET_SECONDS = 5
 _GROWTH = 5  # An import this many times the model's size is folded before it ends.
@@ -50,8 +54,14 @@ def trial(learned: Sequence[Item], unseen: Sequence[Item], seed: int) -> Trial:
             busy=busy.latencies,
             learned_per_second=size / busy.seconds,
             folded=ours.folded_through() > folded,
-            disturbed=quiet.disturbed or busy.disturbed,
+            disturbed=quiet.disturbed or busy.disturbed or not is_quiet(quiet.latencies),
         )
+
+
+def is_quiet(latencies: Sequence[float]) -> bool:
+    """A high quiet p99 would let any p99 during the import pass."""
+    median, p99 = np.percentile(latencies, [50, 99])
+    return bool(p99 <= MOST_QUIET_SPREAD * median)
 
 
 def _watch(scoring: Callable[[], list[float]]) -> _Spell:

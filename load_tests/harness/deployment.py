@@ -17,7 +17,7 @@ from postprior.replica.tables import read_folds
 from postprior.sources import Item
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
-from tests.support.processes import Redis, Server
+from tests.support.processes import POSTPRIOR, Redis, Server
 
 BATCH = 500
 """Messages in a request, as `postprior train` sends them."""
@@ -55,8 +55,8 @@ def _read(status: int, body: bytes) -> dict:
 class Deployment(Peer):
     name = "Postprior"
 
-    def __init__(self, *flags: str) -> None:
-        self._flags = flags
+    def __init__(self, *flags: str, program: str = POSTPRIOR) -> None:
+        self._flags, self._program = flags, program
 
     def _start(self) -> None:
         self.redis = self._stack.enter_context(Redis(self.folder / "redis"))
@@ -64,8 +64,9 @@ class Deployment(Peer):
         self.server = self.add_replica()
 
     def add_replica(self) -> Server:
-        server = self._stack.enter_context(Server(self.folder, self.redis.url, *self._flags))
-        self.replicas.append(server)
+        server = Server(self.folder, self.redis.url, *self._flags)
+        server.command[0] = self._program
+        self.replicas.append(self._stack.enter_context(server))
         return server
 
     def restart(self) -> float:

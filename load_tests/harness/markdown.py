@@ -1,5 +1,6 @@
 """Results, in the form in which the docs hold them."""
 
+import math
 import os
 import platform
 import re
@@ -41,11 +42,13 @@ class Target(NamedTuple):
 
     def row(self) -> list[str]:
         bound = f"≤ {self.at_most:g}" if self.at_least is None else f"≥ {self.at_least:g}"
+        if math.isnan(self.value):
+            return [self.what, "–", bound, "**not measured**"]
         return [self.what, figure(self.value), bound, "met" if self.met else "**missed**"]
 
 
 def judge(targets: Sequence[Target]) -> int:
-    """Print the targets, and give the exit status: 1 if any is missed."""
+    """Print the targets, and give the exit status: 1 if any is missed or not measured."""
     if targets:
         table("Targets", ("", "Measured", "Target", ""), (target.row() for target in targets))
     return int(not all(target.met for target in targets))

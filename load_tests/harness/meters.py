@@ -15,10 +15,11 @@ def cpu_seconds(pids: Iterable[int]) -> float:
     return sum(time.clock_gettime_ns(~pid << 3 | 2) for pid in pids) / 1e9
 
 
-def memory_bytes(pids: Iterable[int]) -> int:
-    """Resident memory but for mapped files. Pages that processes share count once."""
+def memory_bytes(pids: Iterable[int], *, mapped_files: bool = False) -> int:
+    """Resident memory as PSS, so that pages which processes share count once."""
     rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
-    return 1024 * sum(map(int, re.findall(r"(?m)^Pss_(?:Anon|Shmem): +(\d+)", rollups)))
+    fields = "Pss" if mapped_files else "Pss_Anon|Pss_Shmem"
+    return 1024 * sum(map(int, re.findall(rf"(?m)^(?:{fields}): +(\d+)", rollups)))
 
 
 def stolen_seconds() -> float:

@@ -20,6 +20,7 @@ from postprior.monitoring.shared import SharedMemory
 from postprior.monitoring.status import SUPERVISOR, WRITER
 from postprior.processes import scorer, writer
 from postprior.processes.child import SIGNALS, STOP_WRITER, Configuration, Orders
+from postprior.runtime.kernels import load_cached_kernels
 from postprior.store import open_store
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,7 @@ class _Supervisor:
         signal.signal(signal.SIGHUP, self._on_hangup)
         log.info("starting", extra=addresses(self._configuration.options, self._sockets))
         if FORKS:
+            load_cached_kernels()
             gc.freeze()  # Or each child's first collection would copy the memory that they share.
         try:
             for row in (WRITER, *self._configuration.scorers):
