@@ -20,7 +20,6 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from tests.support.release import released_postprior
 
 from load_tests.harness.bulk import MOST_QUIET_SPREAD, MOST_STOLEN, trial
 from load_tests.harness.corpus import pieces, read_corpus
@@ -36,6 +35,7 @@ from load_tests.peers.rspamd import Rspamd
 from load_tests.peers.spamassassin import SpamAssassin
 from postprior.sources import Item
 from tests.support.processes import POSTPRIOR
+from tests.support.release import released_postprior
 
 PEERS = {"rspamd": Rspamd, "spamassassin": SpamAssassin, "bogofilter": Bogofilter}
 MEASUREMENTS = ("score", "batch", "restart", "training", "workers", "memory")
