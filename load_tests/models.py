@@ -11,7 +11,6 @@ import argparse
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -145,7 +144,7 @@ def report(name: str, items: Sequence[Item]) -> list[Target]:
 
 def without(field: Field, row: Example) -> Example:
     keys = row.tokens.keys
-    return row._replace(tokens=replace(row.tokens, keys=keys[keys & FIELD_MASK != field]))
+    return row._replace(tokens=row.tokens._replace(keys=keys[keys & FIELD_MASK != field]))
 
 
 def ablate(name: str, items: Sequence[Item], fields: Sequence[Field] = ()) -> None:

@@ -4,15 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
-from postprior_model.calibration import (
-    Calibration,
-    choose_samples,
-    default_calibration,
-    fit_calibration,
-    refit_due,
-)
+from postprior_model.arrays import Floats
+from postprior_model.calibration import Calibration, default_calibration, refit, refit_due
 from postprior_model.counts import Counts, Delta
 from postprior_model.histogram import Histogram
 from postprior_model.mail import read_mail, read_text
@@ -78,15 +71,16 @@ class Classifier:
 
     def calibrate(self) -> Calibration:
         """Refits the calibration now. Scoring does so by itself once enough has changed."""
-        lessons: list[tuple[Tokens, Label]] = []
-        for label in LABELS:
-            samples = [
-                key for key, known in self._lessons.items() if known.sample and known.label == label
-            ]
-            lessons += [(self._lessons[key].tokens, label) for key in choose_samples(samples)]
-        evidence = self._build().held_out_evidence(lessons)
-        is_spam = np.array([label == "spam" for _, label in lessons], np.bool_)
-        self._calibration = fit_calibration(evidence, is_spam, self._settings)
+        model, lessons = self._build(), self._lessons
+
+        def held_out_evidence(identities: list[bytes], label: Label) -> Floats:
+            return model.held_out_evidence([(lessons[each].tokens, label) for each in identities])
+
+        samples = {
+            label: [key for key, known in lessons.items() if known.sample and known.label == label]
+            for label in LABELS
+        }
+        self._calibration = refit(samples, held_out_evidence, self._settings).calibration
         self._changed = 0
         self._model = None
         return self._calibration
@@ -101,7 +95,7 @@ class Classifier:
 
     @property
     def prior(self) -> float:
-        """The share of spam that verdicts assume. Until set, or set to `None`: that learned."""
+        """The share of spam that verdicts assume. Unless set, that of the learned messages."""
         return self._build().prior
 
     @prior.setter

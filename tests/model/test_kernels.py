@@ -1,7 +1,8 @@
-"""A cached kernel is never stale, and no cache is needed."""
+"""A cached kernel is never stale, no cache is needed, and compiling is announced."""
 
 import ast
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,68 @@ def test_a_kernel_runs_where_no_cache_can_be_written(toy):
     blocked.touch()
 
     assert answer(toy, HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == (21, False)
+
+
+def warnings_of(toy, *flags, **variables):
+    """The lines on standard error of a new process that calls the kernel with two types."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": ""} | variables
+    command = [sys.executable, "-B", *flags, "-c", f"{PROGRAM}; answer(2.5)"]
+    run = subprocess.run(command, cwd=toy.parent, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stderr.splitlines()
+
+
+def test_compiling_is_announced_in_one_line_and_loading_is_not(toy):
+    (line,) = warnings_of(toy)
+    assert "compiling" in line
+    assert "later starts load" in line
+    assert "NUMBA_CACHE_DIR" in line
+    assert warnings_of(toy) == []
+
+
+def test_the_announcement_says_why_nothing_can_be_kept(toy):
+    blocked = toy / "__pycache__"
+    blocked.touch()
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+
+    (line,) = warnings_of(toy, **nowhere)
+    assert "every start will repeat this" in line
+    assert str(blocked) in line
+    assert "set NUMBA_CACHE_DIR" in line
+
+
+def test_the_announcement_does_not_fail_a_program_that_forbids_warnings(toy):
+    assert warnings_of(toy, "-W", "error::RuntimeWarning") == []
+
+
+def test_a_programs_own_compiled_functions_are_not_announced():
+    program = "import numba, postprior_model.kernels; numba.njit(lambda: 1)()"
+    assert subprocess.check_output([sys.executable, "-c", program], stderr=subprocess.STDOUT) == b""
+
+
+def test_editing_descriptions_of_settings_compiles_nothing_again(tmp_path):
+    copy = tmp_path / LIBRARY.name
+    shutil.copytree(LIBRARY, copy, ignore=shutil.ignore_patterns("__pycache__"))
+
+    def cache_names():
+        program = (
+            "import postprior_model.warm_up; from postprior_model.kernels import KERNELS\n"
+            "print(*(each.__qualname__ for each in KERNELS))"
+        )
+        return set(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).split())
+
+    def edit(name, old, new):
+        source = (copy / name).read_text()
+        assert old in source
+        (copy / name).write_text(source.replace(old, new))
+
+    before = cache_names()
+    for name in ("settings.py", "tokens/options.py"):
+        edit(name, 'description="', 'description="Edited. ')
+    assert cache_names() == before
+
+    edit("tokens/fields.py", "BODY = 0", "BODY = 0  # Edited.")
+    assert cache_names() != before
 
 
 def test_the_search_for_imports_finds_all_that_a_parser_does():

@@ -1,28 +1,79 @@
-"""A first start shares the compiling with a second process, and a later one starts none."""
+"""How the service gets its kernels: compiled once, on two cores, with one line that says so."""
 
-import os
+import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
-PROGRAM = """
-import sys
-from postprior.runtime import kernels as warming
-from postprior_model.mail.html.render import _render
+import postprior_model
+from tests.support.processes import POSTPRIOR, environment
+
+WARM = """
+import json, sys
+from postprior.runtime import kernels
+from postprior_model.kernels import KERNELS
 
 started = []
 sys.addaudithook(lambda name, call: name == "subprocess.Popen" and started.append(call[1]))
-warming._cores = lambda: 2
-warming.warm_kernels()
-print(sum(warming._COMPILE_READER in command for command in started), len(_render.stats.cache_hits))
+kernels._cores = lambda: 2
+kernels.warm_kernels()
+fresh = [each for each in KERNELS if len(each.signatures) > len(each.stats.cache_hits)]
+compiled = {each.__module__.split(".")[1] for each in fresh}
+print(json.dumps([sum(kernels._COMPILE_READER in x for x in started), sorted(compiled)]))
+"""
+LOAD = """
+import psutil
+from postprior.runtime.kernels import load_cached_kernels
+from postprior_model.kernels import KERNELS
+
+loaded = load_cached_kernels(), load_cached_kernels()
+print(*loaded, any(each.signatures for each in KERNELS), psutil.Process().num_threads())
 """
 
 
-def test_only_a_first_start_has_a_helper_and_loads_its_work(tmp_path):
-    def start():
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        output = subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment)
-        helpers, loaded = map(int, output.split())
-        return helpers, loaded
+def start(command, **variables):
+    pipe, env = subprocess.PIPE, environment(OPENBLAS_NUM_THREADS="1", **variables)
+    return subprocess.Popen(command, env=env, stdout=pipe, stderr=pipe, text=True)
 
-    assert start() == (1, 1)
-    assert start() == (0, 1)
+
+def test_processes_that_share_a_cache_compile_once(tmp_path):
+    def run(program):
+        return start([sys.executable, "-c", program], NUMBA_CACHE_DIR=str(tmp_path))
+
+    output, log = run(LOAD).communicate()
+    assert output.split() == ["False", "False", "False", "1"]
+    assert len(log.splitlines()) == 1
+
+    together = [run(WARM), run(WARM)]
+    (waiter, quiet), (compiler, log) = sorted(each.communicate() for each in together)
+    assert (json.loads(waiter), quiet) == ([0, []], "")
+    second_processes, compiled = json.loads(compiler)
+    assert second_processes == 1
+    assert "tokens" in compiled
+    assert "mail" not in compiled
+    (line,) = log.splitlines()
+    assert line.startswith("compiling")
+    assert "NUMBA_CACHE_DIR" in line
+
+    assert run(LOAD).communicate() == ("True True True 1\n", "")
+
+
+def test_a_command_says_why_it_compiles_at_every_start(tmp_path):
+    library = Path(postprior_model.__file__).parent
+    copy = tmp_path / library.name
+    shutil.copytree(library, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    # Files in the way stop even root from making the directories.
+    for source in copy.rglob("__init__.py"):
+        source.with_name("__pycache__").touch()
+    blocked, texts = str(copy / "__pycache__"), tmp_path / "texts.csv"
+    texts.write_text("label,text\nspam,Win a prize\nham,Lunch at noon\n")
+    nowhere = {"HOME": blocked, "XDG_CACHE_HOME": blocked, "NUMBA_CACHE_DIR": ""}
+
+    for words in (["train", "--store", tmp_path / "model.sqlite"], ["evaluate"]):
+        with start([POSTPRIOR, *words, texts], PYTHONPATH=str(tmp_path), **nowhere) as command:
+            line = command.stderr.readline()
+            command.kill()
+        assert line.startswith("compiling")
+        assert "every start will repeat this" in line
+        assert "set NUMBA_CACHE_DIR" in line

@@ -16,6 +16,7 @@ from postprior_model.counts.packing import (
     pack_size,
     pack_text,
 )
+from postprior_model.counts.token_counts import are_distinct
 from postprior_model.tokens import Tokens
 
 _ONCE_EACH, _COUNTED = 1, 2
@@ -47,9 +48,7 @@ def unpack_tokens(data: bytes) -> Tokens:
     reader.require(form in (_ONCE_EACH, _COUNTED), f"format {form} is unknown to this release")
     signals = _read_signals(reader)
     keys = reader.keys()
-    if len(keys):
-        ordered = np.sort(keys)
-        reader.require(ordered[0] and (ordered[1:] != ordered[:-1]).all(), "a key is 0 or repeated")
+    reader.require(are_distinct(keys), "a key is 0 or repeated")
     counts = None
     if form == _COUNTED:
         wide = reader.counts(len(keys))

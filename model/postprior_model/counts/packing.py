@@ -64,20 +64,23 @@ class Reader:
 
     def require(self, condition: object, problem: str) -> None:
         if not condition:
-            raise ValueError(f"cannot read {self._what}: {problem}")
+            raise self._error(problem)
 
     def size(self) -> int:
-        if self._at < len(self._data) and (value := self._data[self._at]) < 0x80:
+        data, value, shift = self._data, 0, 0
+        if self._at < len(data) and (byte := data[self._at]) < 0x80:
             self._at += 1
-            return value
-        value = 0
-        for shift in range(0, 7 * _LONGEST_VARINT, 7):
-            byte = self._take(1)[0]
+            return byte
+        for at in range(self._at, min(self._at + _LONGEST_VARINT, len(data))):
+            byte = data[at]
             value |= (byte & 0x7F) << shift
             if byte < 0x80:
-                break
-        self.require(byte < 0x80 and (byte or not shift), "a number is malformed")
-        return value
+                self.require(byte, "a number is malformed")
+                self._at = at + 1
+                return value
+            shift += 7
+        too_long = shift == 7 * _LONGEST_VARINT
+        raise self._error("a number is malformed" if too_long else "it is cut short")
 
     def integer(self) -> int:
         value = self.size()
@@ -103,6 +106,9 @@ class Reader:
 
     def finish(self) -> None:
         self.require(self._at == len(self._data), "there are bytes after its end")
+
+    def _error(self, problem: str) -> ValueError:
+        return ValueError(f"cannot read {self._what}: {problem}")
 
     def _take(self, size: int) -> memoryview:
         self.require(self._at + size <= len(self._data), "it is cut short")

@@ -1,7 +1,8 @@
 """A message's tokens, and the tokenizer that a model's options name."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +15,14 @@ from postprior_model.tokens.options import TokenizerOptions
 _DEFAULT_OPTIONS = TokenizerOptions()
 
 
-@dataclass(frozen=True, slots=True)
-class Tokens:
+class Tokens(NamedTuple):
     """All that the model learns or scores of one message. It holds no mail text."""
 
     keys: NDArray[np.uint64]
     """Distinct, never zero, in a deterministic order."""
     counts: NDArray[np.uint32] | None = None
     """How often each key counts; `None` means once each."""
-    signals: Signals = field(default_factory=dict)
+    signals: Signals = MappingProxyType({})
 
 
 class Tokenizer:

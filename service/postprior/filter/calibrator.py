@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -20,10 +21,11 @@ from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
 from postprior.schema.state import SCORING, Fit, ModelSettings, Scoring
 from postprior.store.protocol import Space, Stale
-from postprior_model.calibration import SAMPLE_WINDOW, choose_samples, fit_calibration, refit_due
+from postprior_model.arrays import Floats
+from postprior_model.calibration import SAMPLE_WINDOW, refit, refit_due
 from postprior_model.counts import unpack_tokens
 from postprior_model.message import LABELS, Label
-from postprior_model.model import check_settings
+from postprior_model.model import Model, check_settings
 from postprior_model.tokens import TokenizerOptions
 from postprior_model.validation import reason_of
 
@@ -47,7 +49,7 @@ def amended(values: Values, changes: Mapping[str, object]) -> Values:
 def changed_settings(
     settings: ModelSettings, changes: Mapping[str, object], options: TokenizerOptions
 ) -> ModelSettings:
-    """`settings` with `changes`. Raises `Invalid`, or `Conflict` if the counts cannot serve."""
+    """`settings` with `changes`. Raises `Invalid`, or `Conflict` if they need other counts."""
     changed = amended(settings, changes)
     try:
         check_settings(changed, options)
@@ -61,7 +63,7 @@ class Calibrator:
         self._replica, self._clock = replica, clock
 
     def configure(self, changes: Mapping[str, object]) -> None:
-        """Change settings. If they move the evidence, a new calibration comes with them."""
+        """Change settings. If that changes the evidence, the same write holds a new calibration."""
 
         def plan(draft: Draft, view: ModelView) -> None:
             old = view.settings
@@ -105,42 +107,43 @@ class Calibrator:
         draft.write(SCORING, scoring.pack())
 
     def _fit(self, view: ModelView, settings: ModelSettings) -> Fit:
-        evidence: dict[Label, list[float]] = {label: [] for label in LABELS}
-        times = []
-        for label in LABELS:
-            entries = self._replica.store.index_entries(
-                SAMPLE_INDEX[label], SAMPLE_WINDOW, newest=True
-            )
-            ages = {identity_of(entry): seconds_of(entry) for entry in reversed(entries)}
-            chosen = choose_samples(list(ages))
-            times += [ages[identity] for identity in chosen]
-            for start in range(0, len(chosen), _PAGE):
-                evidence[label] += self._held_out(chosen[start : start + _PAGE], label, settings)
-        values = np.array(evidence["spam"] + evidence["ham"], dtype=np.float64)
-        is_spam = np.arange(len(values)) < len(evidence["spam"])
+        times = {label: self._sample_times(label) for label in LABELS}
+        samples = {label: list(times[label]) for label in LABELS}
+        calibration, chosen = refit(samples, partial(self._held_out_evidence, settings), settings)
+        chosen_times = [times[label][each] for label in LABELS for each in chosen[label]]
         return Fit(
-            calibration=fit_calibration(values, is_spam, settings).to_dict(),
+            calibration=calibration.to_dict(),
             changes=view.progress.changes,
             fitted_at=self._clock(),
-            oldest_sample=min(times, default=None),
-            newest_sample=max(times, default=None),
+            oldest_sample=min(chosen_times, default=None),
+            newest_sample=max(chosen_times, default=None),
         )
 
-    def _held_out(
-        self, identities: list[bytes], label: Label, settings: ModelSettings
-    ) -> list[float]:
-        """Leave-one-out evidence, with the counts at exactly the place where the rows were read."""
-        replica = self._replica
-        keys = [(space, each) for each in identities for space in (Space.CLAIMS, Space.TOKENS)]
-        with replica.update_lock:
-            position, rows = replica.store.read(keys)
-            replica.catch_up(position)
-            if replica.view.progress.position != position:
-                raise Stale
-            lessons = [
-                (unpack_tokens(tokens), label)
-                for claims, tokens in zip(rows[::2], rows[1::2], strict=True)
-                if tokens and lesson(unpack_claims(claims)) == label
-            ]
-            model = replica.view.with_settings(settings).model
-            return [float(model.held_out_evidence([each])[0]) for each in lessons]
+    def _sample_times(self, label: Label) -> dict[bytes, float]:
+        """When each of the label's newest samples was learned, by identity, oldest first."""
+        entries = self._replica.store.index_entries(SAMPLE_INDEX[label], SAMPLE_WINDOW, newest=True)
+        return {identity_of(entry): seconds_of(entry) for entry in reversed(entries)}
+
+    def _held_out_evidence(
+        self, settings: ModelSettings, identities: list[bytes], label: Label
+    ) -> Floats:
+        """Leave-one-out evidence, from the ledger's tokens. Writes can go on between pages."""
+        replica, pages = self._replica, [np.empty(0)]
+        for start in range(0, len(identities), _PAGE):
+            page = identities[start : start + _PAGE]
+            keys = [(space, each) for each in page for space in (Space.CLAIMS, Space.TOKENS)]
+            with replica.update_lock:
+                position, rows = replica.store.read(keys)
+                # The counts must be at exactly the log position at which the rows were read.
+                replica.catch_up(position)
+                if replica.view.progress.position != position:
+                    raise Stale
+                lessons = [
+                    (unpack_tokens(tokens), label)
+                    for claims, tokens in zip(rows[::2], rows[1::2], strict=True)
+                    if tokens and lesson(unpack_claims(claims)) == label
+                ]
+                now = replica.view.model
+                model = Model(now.tokenizer, now.counts, settings, now.calibration, None)
+                pages.append(model.held_out_evidence(lessons))
+        return np.concatenate(pages)

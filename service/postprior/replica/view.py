@@ -1,7 +1,7 @@
 """The model at one place in the log."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple, Self
 
@@ -97,7 +97,3 @@ class ModelView:
             state.scoring.calibration,
             state.priors.current.spam,
         )
-
-    def with_settings(self, settings: ModelSettings) -> "ModelView":
-        """The same counts, read under other settings and their default calibration."""
-        return replace(self, state=replace(self.state, scoring=Scoring.unfitted(settings)))
