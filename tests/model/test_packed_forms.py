@@ -68,6 +68,17 @@ def test_compiled_varints_equal_the_plain_ones():
     assert [reader.integer() for _ in counts] == counts
 
 
+@pytest.mark.parametrize("size", [1, 2, 500, 20_000])
+def test_a_repeated_key_is_found_wherever_it_is(size):
+    rng = np.random.default_rng(size)
+    keys = random_keys(rng, size)
+    assert np.array_equal(unpack_tokens(pack_tokens(Tokens(keys))).keys, keys)
+    for _ in range(20):
+        repeated = np.insert(keys, rng.integers(size + 1), rng.choice(keys))
+        with pytest.raises(ValueError, match="repeated"):
+            unpack_tokens(pack_tokens(Tokens(repeated)))
+
+
 def test_a_shard_takes_about_ten_bytes_a_token():
     keys = random_keys(np.random.default_rng(2), 20_000)
     # As in mail, most tokens are in one message and a few are in all.
@@ -116,6 +127,9 @@ def test_a_changed_byte_is_refused_or_is_the_one_form_of_another_value(packed, u
         (Delta.unpack, "01 00 00 00 01" + "10" * 8 + "ff" * 9 + "01 00", "malformed"),
         (unpack_tokens, "03 00 00", "format 3 is unknown"),
         (unpack_tokens, "01 00 02" + "10" * 16, "repeated"),
+        (unpack_tokens, "01 00 02" + "10" * 8 + "00" * 8, "is 0"),
+        (unpack_tokens, "01 00" + "ff" * 49, "malformed"),
+        (unpack_tokens, "01 00 ff", "cut short"),
         (unpack_tokens, "02 00 01" + "10" * 8 + "01", "out of range"),
         (unpack_tokens, "01 01 01 6e 01 000000000000f87f 00", "not finite"),
         (unpack_tokens, "01 01 01 6e 01 0000000000000080 00", "malformed"),

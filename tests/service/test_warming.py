@@ -19,7 +19,7 @@ sys.addaudithook(lambda name, call: name == "subprocess.Popen" and started.appen
 kernels._cores = lambda: 2
 kernels.warm_kernels()
 fresh = [each for each in KERNELS if len(each.signatures) > len(each.stats.cache_hits)]
-compiled = {each.__module__.split(".")[1] for each in fresh}
+compiled = {each.__module__.removeprefix("postprior_model.") for each in fresh}
 print(json.dumps([sum(kernels._COMPILE_READER in x for x in started), sorted(compiled)]))
 """
 LOAD = """
@@ -50,8 +50,8 @@ def test_processes_that_share_a_cache_compile_once(tmp_path):
     assert (json.loads(waiter), quiet) == ([0, []], "")
     second_processes, compiled = json.loads(compiler)
     assert second_processes == 1
-    assert "tokens" in compiled
-    assert "mail" not in compiled
+    assert "tokens.mail_1" in compiled
+    assert "mail.html.render" not in compiled
     (line,) = log.splitlines()
     assert line.startswith("compiling")
     assert "NUMBA_CACHE_DIR" in line

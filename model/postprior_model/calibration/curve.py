@@ -1,4 +1,4 @@
-"""A rising broken line: the one shape in which every calibration is stored and applied."""
+"""A rising piecewise-linear function: the form in which every calibration is stored and applied."""
 
 import math
 from bisect import bisect_right

@@ -19,7 +19,7 @@ class Block(NamedTuple):
 
 
 def fit_isotonic(spam: Floats, ham: Floats, outer: Curve) -> Curve:
-    """A broken line through the centres of the isotonic steps, with the labels weighted equally.
+    """A curve through the centres of the isotonic steps, with the labels weighted equally.
 
     Plain isotonic regression is flat in steps, which would tie messages, and infinite where it
     saw one label only. This is neither: past the last step that holds both labels, it goes on at
@@ -35,7 +35,7 @@ def fit_isotonic(spam: Floats, ham: Floats, outer: Curve) -> Curve:
         np.bincount(where, np.repeat([0, 0, 1, 0.5], sizes)) / len(ham),
     )
     mixed = [block for block in blocks if block.spam and block.ham]
-    # Only one label was seen out there, which is no ground for odds beyond any bound.
+    # Beyond the mixed steps only one label was seen. Limit the slope, so the odds stay bounded.
     reach = max(mixed[0].evidence - values[0], values[-1] - mixed[-1].evidence)
     steepest = 3 * math.log(len(evidence)) / reach if reach else math.inf
     return Curve(

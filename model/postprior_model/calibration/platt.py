@@ -1,9 +1,9 @@
-"""A logistic fit of the label on the evidence (Platt, 1999), steadied for mail.
+"""A logistic fit of the label on the evidence (Platt, 1999), regularised for mail.
 
 A good filter leaves only a few samples near the boundary, and those few decide a plain fit: with
 none its slope is infinite, with a handful it jumps at every refit, and one mislabelled sample in
-a hundred cuts it by more than half. So this fit leans toward an expected line until the samples
-say otherwise, and allows that a share of the labels is wrong.
+a hundred cuts it by more than half. So this fit has priors centred on an expected line, and
+allows that a share of the labels is wrong.
 """
 
 import math
@@ -14,10 +14,10 @@ from postprior_model.arrays import Floats
 from postprior_model.calibration.curve import Curve
 from postprior_model.calibration.odds import expit
 
-# Each lean is a Student-t prior: a precision near its centre, and a reach past which it lets go.
+# Each prior is a Student-t: a precision near its centre, and a reach past which its pull fades.
 _SLOPE_PRECISION, _SLOPE_REACH = 60.0, 0.5  # of the slope's logarithm
 _OFFSET_PRECISION, _OFFSET_REACH = 8.0, 1.5  # in log-odds
-# Lone outliers are the model's own mistakes, which the slope has to answer for.
+# This many outliers count as the model's own mistakes and lower the slope; more are wrong labels.
 _OWN_MISTAKES = 2.0
 _MOST_MISLABELLED = 0.15
 _ROUNDS = 100
@@ -29,7 +29,7 @@ def fit_platt(spam: Floats, ham: Floats, expected_slope: float) -> Curve:
     The evidence must not be all the same. With many samples that overlap, the result is that of
     plain logistic regression.
     """
-    # Each label weighs as much as this many samples: together, what the two are really worth.
+    # Each label gets the weight of this many samples, the harmonic mean of the two numbers.
     size = 2 / (1 / len(spam) + 1 / len(ham))
     weight = np.repeat([size / len(spam), size / len(ham)], [len(spam), len(ham)])
     sign = np.repeat([1.0, -1.0], [len(spam), len(ham)])
@@ -52,7 +52,7 @@ def fit_platt(spam: Floats, ham: Floats, expected_slope: float) -> Curve:
     slope, level, mislabelled = expected_slope, 0.0, 0.01
     for _ in range(_ROUNDS):
         right = expit(sign * (slope * centred + level))
-        # The chance that a label owes nothing to its message. Half of such labels are wrong.
+        # The chance that a label was given at random. Half of such labels are wrong.
         suspect = mislabelled / (mislabelled + (1 - 2 * mislabelled) * right + 1e-300)
         believed = weight * (1 - suspect)
         outliers = max(weight @ suspect - _OWN_MISTAKES, 0.0)

@@ -37,7 +37,7 @@ class Estimate:
     """By maximum likelihood, but half a message away from 0 and 1, so that it can be a prior."""
     low: float
     high: float
-    """The 95% interval, for the luck of both the traffic and the calibration's samples."""
+    """The 95% interval, for sampling error in both the traffic and the calibration's samples."""
     adjusted_count: float | None
     """A second opinion that does not rest on the calibration's slope. None without samples."""
     sample_size: int
@@ -119,7 +119,7 @@ def _uncalibrated(calibration: Calibration, checked: Interval | None) -> Caution
 def _disagreement(
     traffic: Histogram, calibration: Calibration, share: float, counted: Interval
 ) -> Caution | None:
-    # Both methods see the same messages, so of the traffic's luck only that of its errors counts.
+    # Both methods see the same messages, so only the sampling error of their mistakes counts.
     spam, ham = (
         marked(samples, calibration, _is_spam, _STANDARD_ERRORS).value
         for samples in (calibration.spam, calibration.ham)

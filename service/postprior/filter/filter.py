@@ -75,6 +75,7 @@ class Filter:
         if row is None:
             record = ModelRecord(options=amended(TokenizerOptions(), options))
             first = changed_settings(ModelSettings(), settings, record.options)
+            warm_kernels()  # Creating the model packs counts, which takes a kernel.
             self.replica.create(record, Scoring.unfitted(first))
         else:
             _check_options(ModelRecord.unpack(row).options, options)

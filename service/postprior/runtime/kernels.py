@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -49,8 +50,11 @@ def warm_kernels() -> None:
 
 
 def _load() -> bool:
+    loader = threading.current_thread()
+
     def refuse(notice: str) -> None:
-        raise _NotCached
+        if threading.current_thread() is loader:
+            raise _NotCached
 
     try:
         with on_cache_miss(refuse):
