@@ -274,3 +274,28 @@ def test_no_child_outlives_a_killed_supervisor(tmp_path, stack, forks):
     server.kill()
     wait_until(lambda: have_ended(pids))
     assert list(scratch.glob("postprior-*")) == []
+
+
+@pytest.mark.parametrize("route", ["POST /v1/batches", "PATCH /v1/settings"])
+def test_a_body_too_deep_to_pickle_is_refused_as_invalid(site, route):
+    body = '{"unknown":' + "[" * 900 + "]" * 900 + "}"
+    response = site.server.http.request(*route.split(), content=body)
+    assert response.status_code == 422
+    assert "unknown" in response.json()["detail"]
+
+
+def test_a_new_scorer_has_the_tokens_of_the_last_hangup(tmp_path, stack):
+    tokens = tmp_path / "tokens"
+    tokens.write_text("old")
+    server = stack.enter_context(Server(tmp_path, tmp_path / "m", "--admin-token-file", tokens))
+
+    def status(secret):
+        return server.http.get(
+            "/v1/model", headers={"authorization": f"Bearer {secret}"}
+        ).status_code
+
+    tokens.write_text("new")
+    server.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: status("new") == 200)
+    kill_and_await_replacement(server, server.pid_of("scorer"))
+    assert (status("old"), status("new")) == (401, 200)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import socket
 from collections.abc import Callable
 from functools import partial
@@ -78,12 +77,8 @@ def addresses(options: ServeOptions, sockets: Sockets) -> dict[str, object]:
 
 
 async def serve_doors(service: Service, sockets: Sockets, stopping: asyncio.Event) -> None:
-    """Answer until `stopping` is set, and then finish the requests that have begun.
-
-    SIGHUP reads the token files again.
-    """
+    """Answer until `stopping` is set, and then finish the requests that have begun."""
     loop = asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGHUP, service.access.reload)
     connections = Connections(service, _room_for_connections(service.options))
     servers = [
         await loop.create_server(

@@ -13,8 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
 from postprior.errors import PostpriorError, Unavailable
 from postprior.filter import Filter
 from postprior.monitoring.logs import request_id
@@ -107,7 +105,7 @@ class Calls:
 async def _pickled_outcome(running: Awaitable[object]) -> bytes:
     try:
         return pickle.dumps((False, await running))
-    except (PostpriorError, ValidationError) as error:
+    except PostpriorError as error:
         return pickle.dumps((True, error))
     except Exception as error:
         log.exception("a job failed")  # Here, since a pickle holds no traceback.

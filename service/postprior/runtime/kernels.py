@@ -14,7 +14,13 @@ from postprior_model.warm_up import cache_directory, warm_up, warm_up_scoring
 
 log = logging.getLogger(__name__)
 
-_COMPILE_READER = "from postprior_model.warm_up import warm_up_reading; warm_up_reading()"
+# Its standard input closes when the process that started it dies, and then it exits too.
+_COMPILE_READER = """
+import os, threading
+threading.Thread(target=lambda: os.read(0, 1) or os._exit(1), daemon=True).start()
+from postprior_model.warm_up import warm_up_reading
+warm_up_reading()
+"""
 _READER_TIMEOUT_SECONDS = 300
 
 
@@ -94,7 +100,7 @@ def _compiling_reader() -> Iterator[None]:
         process = None
         with suppress(OSError):
             quiet, command = subprocess.DEVNULL, [sys.executable, "-P", "-c", _COMPILE_READER]
-            process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
             stack.enter_context(process)
             stack.callback(process.kill)
         yield

@@ -1,7 +1,8 @@
 """What a client is told about an error. Every door words its refusal from an HTTP status."""
 
 import logging
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from postprior.errors import Conflict, Invalid, NotFound, PostpriorError, TooLarge, Unavailable
 from postprior.service.access import Forbidden, Unauthenticated
@@ -12,6 +13,15 @@ log = logging.getLogger(__name__)
 
 class Malformed(PostpriorError):
     """The request is not valid in its protocol, or its body is broken JSON or compression."""
+
+
+class InvalidFields(Invalid):
+    """A JSON body does not fit its schema. Unlike pydantic's error it holds none of the body, so
+    it can pass from the writer process to a scorer whatever was sent."""
+
+    def __init__(self, message: str, errors: Sequence[Mapping[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.errors = [{name: each[name] for name in ("type", "loc", "msg")} for each in errors]
 
 
 class HeadTooLarge(Malformed):

@@ -10,10 +10,11 @@ from typing import IO, TypeVar
 
 import numpy as np
 import zstandard
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel, RootModel, ValidationError
 from pydantic_core import from_json
 
-from postprior.doors.common.errors import Malformed, UnsupportedEncoding
+from postprior.doors.common.errors import InvalidFields, Malformed, UnsupportedEncoding
+from postprior.doors.web.problems import MAX_FAULTS
 from postprior.errors import TooLarge
 from postprior.service.intake import MAX_REQUEST_BYTES, too_large
 
@@ -57,7 +58,7 @@ def decompress(body: bytes, compression: bytes) -> bytes:
 
 
 def parse_json(body: bytes, schema: type[Schema]) -> Schema:
-    """Raises `Malformed`, `TooLarge` or pydantic's `ValidationError`."""
+    """Raises `Malformed`, `TooLarge` or `InvalidFields`."""
     if len(body) > _SMALL_JSON_BYTES and _has_too_many_values(body):
         raise TooLarge(f"the JSON holds over {MAX_JSON_VALUES:,} values; send smaller batches")
     try:
@@ -65,7 +66,10 @@ def parse_json(body: bytes, schema: type[Schema]) -> Schema:
     except (ValueError, RecursionError) as error:
         where = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
         raise Malformed(f"body: not valid JSON{where}") from None
-    return schema.model_validate(value)
+    try:
+        return schema.model_validate(value)
+    except ValidationError as error:
+        raise InvalidFields("body: does not fit the route", error.errors()[:MAX_FAULTS]) from None
 
 
 def is_json_message(body: bytes) -> bool:

@@ -9,14 +9,14 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 
-from postprior.doors.common.errors import refusal_of
+from postprior.doors.common.errors import InvalidFields, refusal_of
 from postprior.doors.web.exchange import Reply
 from postprior.errors import Invalid
 from postprior_model.validation import reason_of
 
 MEDIA_TYPE = "application/problem+json"
 
-_MAX_FAULTS = 20
+MAX_FAULTS = 20
 _HEADERS = {401: ((b"www-authenticate", b"Bearer"),), 503: ((b"retry-after", b"1"),)}
 
 
@@ -43,8 +43,8 @@ def _fault(error: Mapping[str, Any], place: Sequence[str | int]) -> Fault:
 
 def _problem_of(error: Exception) -> Problem:
     faults: list[Fault] = []
-    if isinstance(error, ValidationError | RequestValidationError):
-        found = error.errors()[:_MAX_FAULTS]
+    if isinstance(error, InvalidFields | ValidationError | RequestValidationError):
+        found = (error.errors if isinstance(error, InvalidFields) else error.errors())[:MAX_FAULTS]
         # FastAPI puts "body" or "query" in front.
         skip = isinstance(error, RequestValidationError)
         faults = [_fault(each, each["loc"][skip:]) for each in found]

@@ -111,6 +111,9 @@ async def get_settings(service: LoadedService) -> ModelSettings:
 @router.patch("/settings", openapi_extra=takes(SettingsIn), dependencies=[NO_QUERY])
 async def change_settings(service: LoadedService, call: CallDep) -> ModelSettings:
     """Change settings on every replica, without retraining. The calibration follows."""
-    changes = parse_json(call.body, SettingsIn).root
-    await service.lanes.admin.run(partial(service.filter.calibrator.configure, changes))
+    await service.lanes.admin.run(partial(_configure, service.filter, call.body))
     return service.filter.view.settings
+
+
+def _configure(spam_filter: Filter, body: bytes) -> None:
+    spam_filter.calibrator.configure(parse_json(body, SettingsIn).root)
