@@ -5,13 +5,15 @@ import json
 import os
 import sys
 from dataclasses import asdict
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from postprior.cli.flags import Commands, at_least, read_flags
-from postprior.cli.labelled_rows import add_shared_flags, read_rows
+from postprior.cli.labelled_rows import LabelledRows, add_shared_flags, read_rows
+from postprior.cli.source_flags import source_paths
 from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions
 
@@ -57,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
     from postprior.report.evaluation import Evaluation
     from postprior.report.page import render_page
+    from postprior.report.side_by_side import SideBySide
     from postprior.report.wording import render_text
     from postprior_model.evaluation import measure
     from postprior_model.model import check_settings
@@ -74,26 +77,30 @@ def run(args: argparse.Namespace) -> int:
     if args.scores:
         _write_scores(args.scores, scores[np.argsort(order)])
     counted = scores[args.skip :]
-    status = 1 if read.skipped else 0
+    status = 1 if read.skips.count else 0
     if args.scores and not (args.report or args.json or all(counted.messages.values())):
         print("Scores written. Figures need both spam and ham to count.", file=sys.stderr)
         return status
 
+    origins = [read.origins[index] for index in order[args.skip :]]
+    both = SideBySide.of(counted, [origin.other_verdict for origin in origins])
     evaluation = Evaluation(
-        sources=_names(args),
+        sources=source_paths(args),
         method=_method(args),
         settings=settings,
         options=options,
         prior=args.prior,
         scores=counted,
         figures=measure(counted, seed=args.seed),
-        warnings=_warnings(args, scores, len(read.skipped)),
+        warnings=_warnings(args, scores, read),
+        left_out=dict(read.skips.left_out.most_common()),
+        side_by_side=both,
     )
     if args.report:
         # Folds have no order to learn in, so their learning curve is that of a shuffled replay.
         rows = [read.rows[index] for index in shuffled]
         learning = _score(args, rows, settings, options, None) if args.folds else scores
-        excerpts = [read.excerpts[index] for index in order[args.skip :]]
+        excerpts = [origin.excerpt for origin in origins if origin.excerpt]
         page = render_page(evaluation, excerpts, learning, shuffled=bool(args.folds))
         args.report.write_text(page, encoding="utf-8", errors="replace")
     if args.json:
@@ -109,7 +116,9 @@ def run(args: argparse.Namespace) -> int:
                 for name, figure in evaluation.figures.items()
             },
             "warnings": evaluation.warnings,
-            "skipped": [asdict(skip) for skip in read.skipped],
+            "skipped": read.skips.first,
+            "left_out": evaluation.left_out,
+            "comparison": both and both.as_json([origin.place for origin in origins]),
         }
         print(json.dumps(result, indent=2))
     else:
@@ -140,7 +149,7 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise ValueError("--folds has no order, so no --skip, --delay, --shuffle or --feedback")
     if args.initial and args.feedback != "corrections":
         raise ValueError("--initial goes with --feedback corrections")
-    taken = {Path(name).resolve() for name in _names(args)}
+    taken = {Path(name).resolve() for name in source_paths(args)}
     for flag, path in (("--scores", args.scores), ("--report", args.report)):
         if path is None:
             continue
@@ -153,10 +162,6 @@ def _check_flags(args: argparse.Namespace) -> None:
         taken.add(path.resolve())
 
 
-def _names(args: argparse.Namespace) -> list[str]:
-    return [*args.sources, *(source.path for source in args.sources_by_label or ())]
-
-
 def _write_scores(path: Path, scores: "Scores") -> None:
     with path.open("w", encoding="ascii", newline="\n") as file:
         for is_spam, log_ratio in zip(scores.is_spam, scores.log_ratio.tolist(), strict=True):
@@ -166,7 +171,8 @@ def _write_scores(path: Path, scores: "Scores") -> None:
 def _method(args: argparse.Namespace) -> str:
     if args.folds:
         return f"{args.folds}-fold cross-validation (seed {args.seed})"
-    parts = [f"Replay in random order (seed {args.seed})" if args.shuffle else "Replay in order"]
+    in_order = "Replay in order of arrival" if args.mailboxes else "Replay in order"
+    parts = [f"Replay in random order (seed {args.seed})" if args.shuffle else in_order]
     if args.feedback == "corrections":
         after = f" after the first {args.initial:,}" if args.initial else ""
         parts.append(f"learning corrections only{after}")
@@ -177,9 +183,9 @@ def _method(args: argparse.Namespace) -> str:
     return ", ".join(parts)
 
 
-def _warnings(args: argparse.Namespace, scores: "Scores", skipped: int) -> list[str]:
-    warnings = []
-    if skipped:
+def _warnings(args: argparse.Namespace, scores: "Scores", read: LabelledRows) -> list[str]:
+    warnings = _mailbox_warnings(read) if args.mailboxes else []
+    if skipped := read.skips.count:
         warnings.append(f"Rows that could not be read and are left out: {skipped:,}.")
     changes = int((scores.is_spam[1:] != scores.is_spam[:-1]).sum())
     if not args.folds and changes < min(scores.messages.values()) / 20 + 1:
@@ -197,4 +203,23 @@ def _warnings(args: argparse.Namespace, scores: "Scores", skipped: int) -> list[
     if ham < 1000:
         rates = "0.1% and 1% false positives mean" if ham < 100 else "0.1% false positives means"
         warnings.append(f"With only {ham:,} ham, {rates} none at all.")
+    return warnings
+
+
+def _mailbox_warnings(read: LabelledRows) -> list[str]:
+    warnings = []
+    if not any(origin.other_verdict for origin in read.origins):
+        warnings.append(
+            "No mail carries a verdict of rspamd or SpamAssassin, so there is no comparison."
+        )
+    if undated := sum(origin.arrived is None for origin in read.origins):
+        warnings.append(f"Mail with no time of arrival is replayed last: {undated:,}.")
+    labels = [row.label for row in read.rows]
+    before = labels.index("spam") if "spam" in labels else 0
+    if 2 * before > labels.count("ham") and (start := read.origins[before].arrived):
+        warnings.append(
+            "Most of the ham is older than any spam, as when Junk is emptied. A filter can then"
+            " tell them apart by their age. For a fairer test, add"
+            f" --since {datetime.fromtimestamp(start, UTC):%Y-%m-%d}."
+        )
     return warnings

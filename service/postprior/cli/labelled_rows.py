@@ -1,16 +1,17 @@
 """What `evaluate` and `tune` share: their flags, and labelled messages read into memory."""
 
 import argparse
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from tqdm import tqdm
 
 from postprior.cli.flags import add_flags, at_least, read_flags, share
-from postprior.cli.output import tell_of
+from postprior.cli.skips import Skips
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.service.options import ReadingOptions
-from postprior.sources import Skip
+from postprior_model.other_filters import OtherVerdict
 from postprior_model.settings import Settings
 from postprior_model.tokens.options import TokenizerOptions
 
@@ -19,11 +20,21 @@ if TYPE_CHECKING:
     from postprior_model.evaluation import Example
 
 
-@dataclass(slots=True)
+class Origin(NamedTuple):
+    """What a report needs to know of a message, beside its tokens."""
+
+    place: str
+    arrived: float | None
+    other_verdict: OtherVerdict | None
+    excerpt: "Excerpt | None"
+
+
+@dataclass(frozen=True, slots=True)
 class LabelledRows:
-    rows: list["Example"] = field(default_factory=list)
-    excerpts: list["Excerpt"] = field(default_factory=list)
-    skipped: list[Skip] = field(default_factory=list)
+    rows: list["Example"]
+    origins: list[Origin]
+    """One for each row."""
+    skips: Skips
 
 
 def add_shared_flags(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +58,10 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
 def read_rows(
     args: argparse.Namespace, options: TokenizerOptions, *, excerpts: bool = False
 ) -> LabelledRows:
-    """Tokenise every message once, and name each skipped row on standard error."""
+    """Tokenise every message once, and name each skipped row on standard error.
+
+    Mailboxes come in order of arrival. Only tokens are kept for sorting, and not the mail.
+    """
     from postprior.report.evaluation import Excerpt
     from postprior.runtime.kernels import warm_kernels
     from postprior_model.evaluation import Example
@@ -55,17 +69,16 @@ def read_rows(
 
     items, reading = read_sources(args, labelled=True), read_flags(args, ReadingOptions)
     warm_kernels()
-    tokenizer, read = Tokenizer(options), LabelledRows()
-    for item in tqdm(items, "Reading", unit=" messages", leave=False, disable=None):
-        if isinstance(item, Skip):
-            tell_of(item)
-            read.skipped.append(item)
-            continue
+    tokenizer, skips, read = Tokenizer(options), Skips(kept=math.inf), []
+    for item in tqdm(skips.items(items), "Reading", unit=" messages", leave=False, disable=None):
         assert item.label is not None
         message = item.message(authserv_id=reading.authserv_id)
-        read.rows.append(Example(message.identity, tokenizer.tokenize(message), item.label))
-        if excerpts:
-            read.excerpts.append(Excerpt.of(item.place, message))
-    if not read.rows:
-        raise ValueError("the sources hold no labelled message")
-    return read
+        excerpt = Excerpt.of(item.place, message) if excerpts else None
+        origin = Origin(item.place, item.marks.arrived, item.other_verdict, excerpt)
+        read.append((Example(message.identity, tokenizer.tokenize(message), item.label), origin))
+    if not read:
+        raise ValueError(skips.nothing_found("labelled message"))
+    if args.mailboxes:
+        # Mail of the same second goes by identity: the order of reading would put its spam last.
+        read.sort(key=lambda pair: (pair[1].arrived or math.inf, pair[0].identity))
+    return LabelledRows([row for row, _ in read], [origin for _, origin in read], skips)

@@ -8,7 +8,8 @@ from typing import Any
 
 from postprior.cli.flags import Commands, add_actions, add_flags, at_least, share
 from postprior.cli.output import report, table, when
-from postprior.cli.sending import EncodedMessage, Skips, request_body
+from postprior.cli.sending import EncodedMessage, encoded, request_body
+from postprior.cli.skips import Skips
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
@@ -86,7 +87,7 @@ def _estimate(args: argparse.Namespace) -> int:
     skips, fields = Skips(), {"apply": args.apply, "window_seconds": args.window_seconds}
     body: object = fields
     if args.sources:
-        sample = _sample(skips.rows(read_sources(args, labelled=False), labelled=False))
+        sample = _sample(encoded(skips.items(read_sources(args, labelled=False)), labelled=False))
         if not sample:
             raise Invalid("found no message to estimate from")
         body = request_body(sample, **fields)

@@ -6,7 +6,8 @@ from typing import Any
 
 from postprior.cli.flags import Commands, add_flags, share
 from postprior.cli.output import printable, report, table
-from postprior.cli.sending import Skips, in_batches, request_body
+from postprior.cli.sending import encoded, in_batches, request_body
+from postprior.cli.skips import Skips
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_target_flags, connect
 from postprior.errors import Invalid
@@ -32,7 +33,7 @@ def add_parser(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> int:
     skips, scored = Skips(), 0
-    rows = skips.rows(read_sources(args, labelled=False), labelled=False)
+    rows = encoded(skips.items(read_sources(args, labelled=False)), labelled=False)
     query = {"trial": True, "explain": args.explain, "prior": args.prior}
     with connect(args, creating=False) as client:
         for batch in in_batches(rows):

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import pybase64
 
-from postprior.cli.output import tell_of
-from postprior.sources import Item, Skip
+from postprior.sources import Item
 
 _BATCH_MESSAGES = 500
 _BATCH_BYTES = 4 << 20
-_KEPT_SKIPS = 1000
 
 
 class EncodedMessage(NamedTuple):
@@ -19,22 +17,8 @@ class EncodedMessage(NamedTuple):
     json: bytes
 
 
-class Skips:
-    """Tells of each skip as it happens, and keeps the first for the JSON report."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.first: list[dict[str, str]] = []
-
-    def rows(self, entries: Iterable[Item | Skip], *, labelled: bool) -> Iterator[EncodedMessage]:
-        for entry in entries:
-            if isinstance(entry, Item):
-                yield EncodedMessage(entry.place, _encode(entry, labelled))
-                continue
-            self.count += 1
-            if self.count <= _KEPT_SKIPS:
-                self.first.append({"place": entry.place, "reason": entry.reason})
-            tell_of(entry)
+def encoded(items: Iterable[Item], *, labelled: bool) -> Iterator[EncodedMessage]:
+    return (EncodedMessage(item.place, _encode(item, labelled)) for item in items)
 
 
 def _encode(item: Item, labelled: bool) -> bytes:
@@ -49,20 +33,20 @@ def _encode(item: Item, labelled: bool) -> bytes:
     return b'%b%b"}' % (start, pybase64.b64encode(item.raw))
 
 
-def in_batches(rows: Iterable[EncodedMessage]) -> Iterator[list[EncodedMessage]]:
+def in_batches(messages: Iterable[EncodedMessage]) -> Iterator[list[EncodedMessage]]:
     batch: list[EncodedMessage] = []
     size = 0
-    for row in rows:
-        if batch and (len(batch) == _BATCH_MESSAGES or size + len(row.json) > _BATCH_BYTES):
+    for message in messages:
+        if batch and (len(batch) == _BATCH_MESSAGES or size + len(message.json) > _BATCH_BYTES):
             yield batch
             batch, size = [], 0
-        batch.append(row)
-        size += len(row.json)
+        batch.append(message)
+        size += len(message.json)
     if batch:
         yield batch
 
 
-def request_body(rows: Iterable[EncodedMessage], **fields: object) -> bytes:
-    """A JSON object with these fields, and the rows as its `messages`."""
+def request_body(messages: Iterable[EncodedMessage], **fields: object) -> bytes:
+    """A JSON object with these fields, and `messages`."""
     start = json.dumps(fields | {"messages": []}).encode().removesuffix(b"]}")
-    return b"%b%b]}" % (start, b",".join(row.json for row in rows))
+    return b"%b%b]}" % (start, b",".join(message.json for message in messages))

@@ -3,19 +3,30 @@
 import argparse
 import io
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
+from itertools import chain
 from typing import get_args
 
-from postprior.sources import Item, Skip, Source, SourceError, SourceOptions, read_all
+from postprior.cli.mailbox_flags import add_mailbox_flags, read_selection
+from postprior.sources import (
+    Item,
+    Skip,
+    Source,
+    SourceError,
+    SourceOptions,
+    read_all,
+    read_mailboxes,
+)
 from postprior.sources.options import Format, Quotes
+from postprior.sources.reader import has_own_labels
 from postprior_model.message import LABELS
 
 
 def add_source_flags(
     parser: argparse.ArgumentParser, *, labelled: bool, default: str = "standard input"
 ) -> None:
-    """Add the paths, `--spam` and `--ham` if `labelled`, and the flags that settle doubts.
+    """Add the paths, the flags that give labels if `labelled`, and those that settle doubts.
 
     `default` names what the command takes in place of unlabelled paths.
     """
@@ -32,10 +43,12 @@ def add_source_flags(
                 f"--{label}",
                 dest="sources_by_label",
                 action="append",
+                nargs="+",
                 type=partial(Source, label=label),
                 metavar="PATH",
-                help=f"a mail, mbox, Maildir or folder that is all {label}; repeatable",
+                help=f"mails, mboxes, Maildirs or folders that are all {label}; repeatable",
             )
+        add_mailbox_flags(parser)
     else:
         parser.add_argument(
             "sources",
@@ -55,15 +68,36 @@ def add_source_flags(
 
 
 def read_sources(args: argparse.Namespace, *, labelled: bool) -> Iterator[Item | Skip]:
-    """Stream what the arguments name: the positional paths, then `--spam` and `--ham` as given.
+    """Stream the positional paths, then `--spam` and `--ham` as given, then `--mailboxes`.
 
     Raises `SourceError` before it returns if a path is missing.
     """
-    sources = [*map(Source, args.sources), *(getattr(args, "sources_by_label", None) or ())]
-    if not sources and labelled:
-        raise SourceError("nothing to read: give a SOURCE, or --spam PATH and --ham PATH")
     options = SourceOptions(**{f.name: getattr(args, f.name) for f in fields(SourceOptions)})
-    return read_all(sources or [Source("-")], options, labelled=labelled)
+    sources = [*map(Source, args.sources)]
+    if not labelled:
+        return read_all(sources or [Source("-")], options, labelled=False)
+    if not source_paths(args):
+        raise SourceError(
+            "nothing to read: give --mailboxes ROOT, a SOURCE, or --spam PATH and --ham PATH"
+        )
+    given = []
+    for first, *others in args.sources_by_label or ():
+        # `--spam junk.mbox labelled.csv` names one path of spam, and then a SOURCE.
+        while others and has_own_labels(others[-1].path, options):
+            sources.insert(len(args.sources), Source(others.pop().path))
+        given += [replace(each, among_several=bool(others)) for each in (first, *others)]
+    selection = read_selection(args)
+    entries = read_all([*sources, *given], options, labelled=True)
+    return chain(
+        (selection.as_given(each) if isinstance(each, Item) else each for each in entries),
+        read_mailboxes(args.mailboxes, selection) if args.mailboxes else (),
+    )
+
+
+def source_paths(args: argparse.Namespace) -> list[str]:
+    """Every path that the arguments of a command with labelled sources name."""
+    given = (source.path for group in args.sources_by_label or () for source in group)
+    return [*args.sources, *given, *args.mailboxes]
 
 
 def _encoding(name: str) -> str:

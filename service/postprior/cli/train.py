@@ -8,9 +8,11 @@ from itertools import chain
 
 from tqdm import tqdm
 
+from postprior.cli.dry_run import dry_run
 from postprior.cli.flags import Commands, add_flags, read_changes
 from postprior.cli.output import report
-from postprior.cli.sending import Skips, in_batches, request_body
+from postprior.cli.sending import encoded, in_batches, request_body
+from postprior.cli.skips import Skips
 from postprior.cli.source_flags import add_source_flags, read_sources
 from postprior.cli.target import add_target_flags, connect, uses_service
 from postprior.errors import Invalid
@@ -39,6 +41,9 @@ def add_parser(commands: Commands) -> None:
     parser.add_argument(
         "--source", metavar="NAME", help="names this import in history, for undo [train-TIME]"
     )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="show the folders, counts and labels; learn nothing"
+    )
     add_target_flags(parser)
     add_flags(parser, ReadingOptions, "reading mail, with --store")
     add_flags(parser, TokenizerOptions, "fixed when a model is created in --store")
@@ -46,17 +51,18 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.dry_run:
+        return dry_run(args)
     if uses_service(args) and any(
         getattr(args, n) is not None for n in TokenizerOptions.model_fields
     ):
         raise Invalid("the service's model exists already; give tokenizer options to `serve`")
     skips, totals = Skips(), Counter(dict.fromkeys(_COUNTS, 0))
-    rows = skips.rows(read_sources(args, labelled=True), labelled=True)
-    batches = in_batches(rows)
+    batches = in_batches(encoded(skips.items(read_sources(args, labelled=True)), labelled=True))
     # Read before connecting, so that a mistaken source does not leave a new, empty model behind.
     first = next(batches, None)
     if first is None:
-        raise Invalid("found no message to learn")
+        raise Invalid(skips.nothing_found("message to learn"))
     source = args.source or f"train-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     with connect(args, importing=True, options=read_changes(args, TokenizerOptions)) as client:
@@ -72,14 +78,21 @@ def run(args: argparse.Namespace) -> int:
     counts = {**totals, "skipped": skips.count}
     lines = [
         ", ".join(f"{count:,} {name}" for name, count in counts.items()) + f" (source {source})",
+        *skips.summary(),
         f"The model holds {spam_and_ham(model['messages'])}.",
     ]
     if model["reason"]:
         lines.append(f"Not ready: {model['reason']}.")
     # A service of an earlier release gives no warnings.
     warnings = model.get("warnings", [])
+    limit = model["settings"]["max_messages"]
+    if limit and max(model["messages"].values()) > limit:
+        warnings.append(
+            f"The model keeps {limit:,} messages of a label, and will unlearn the oldest. Narrow "
+            "the import with --since, or keep more: `postprior settings set --max-messages N`."
+        )
     lines += [f"Warning: {warning}" for warning in warnings]
     facts = {name: model[name] for name in ("version", "messages", "checksum")}
-    facts["warnings"] = warnings
-    report(args, {**counts, "skips": skips.first, "source": source, **facts}, lines)
+    facts |= {"skips": skips.first, "left_out": skips.left_out, "warnings": warnings}
+    report(args, {**counts, "source": source, **facts}, lines)
     return 1 if skips.count else 0

@@ -79,14 +79,15 @@ def run(args: argparse.Namespace) -> int:
             "before": asdict(tuning.before),
             "after": asdict(tuning.after),
             "warnings": tuning.warnings,
-            "skipped": [asdict(skip) for skip in read.skipped],
+            "skipped": read.skips.first,
+            "left_out": read.skips.left_out,
             "command": command,
         }
         print(json.dumps(result, indent=2))
     else:
-        print(_describe(args, tuning, start, options))
+        print(*read.skips.summary(), _describe(args, tuning, start, options), sep="\n")
         print(f"\nTo apply this without retraining (add your --store or --url):\n\n{command}")
-    return 1 if read.skipped else 0
+    return 1 if read.skips.count else 0
 
 
 def _command(settings: Settings, names: list[str]) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+from postprior.report.side_by_side import SideBySide
 from postprior_model.evaluation import Figure, Scores
 from postprior_model.message import Message
 from postprior_model.settings import Settings
@@ -21,6 +22,9 @@ class Evaluation:
     scores: Scores
     figures: dict[str, Figure]
     warnings: list[str]
+    left_out: dict[str, int]
+    """How much mail was passed over on purpose, by reason."""
+    side_by_side: SideBySide | None
 
 
 @dataclass(frozen=True, slots=True)

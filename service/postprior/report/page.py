@@ -6,12 +6,20 @@ from importlib.resources import files
 
 from postprior.report.charts import learning_chart, reliability_chart, roc_chart
 from postprior.report.evaluation import Evaluation, Excerpt
-from postprior.report.wording import TITLES, describe_run, describe_settings, figure_cells
+from postprior.report.side_by_side import SideBySide
+from postprior.report.wording import (
+    TITLES,
+    describe_left_out,
+    describe_run,
+    describe_settings,
+    figure_cells,
+)
 from postprior_model.evaluation import Scores
 from postprior_model.evaluation.curves import worst_mistakes
 from postprior_model.message import Label
 
 _MISTAKES = 15
+_DISAGREEMENTS = 50
 _HEADLINES = {
     "one_minus_roca": "How often in 100 a ham outranks a spam",
     "false_positives": "Wanted mail that would be lost",
@@ -32,6 +40,8 @@ def render_page(
     settings = evaluation.settings.model_dump() | evaluation.options.model_dump()
     settings["stop_words"] = len(evaluation.settings.stop_words)
     listed = ", ".join(f"{name}={value}" for name, value in settings.items())
+    both = evaluation.side_by_side
+    left_out = f"<p>{escape(describe_left_out(evaluation))}</p>" if evaluation.left_out else ""
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -46,9 +56,10 @@ def render_page(
 <h1>Postprior evaluation</h1>
 <p><code>{escape(sources)}</code></p>
 <p>{escape(describe_run(evaluation))}<br>{escape(describe_settings(evaluation))}</p>
-{warnings}
+{left_out}{warnings}
 </header>
 <main>
+{_side_by_side(both, scores, excerpts) if both else ""}
 <div class="headlines">{"".join(_headline(evaluation, name) for name in _HEADLINES)}</div>
 <div class="panels">
 <section><h2>Figures</h2>
@@ -102,8 +113,16 @@ def _mistakes(scores: Scores, excerpts: Sequence[Excerpt], label: Label) -> str:
     indexes = worst_mistakes(scores, label, _MISTAKES)
     if not indexes:
         return f"<section>{heading}<p>Every {label} was called {label}.</p></section>"
+    return (
+        f"<section>{heading}<p>Labelled {label}, the most confidently wrong first."
+        " Check the labels too: the top of this list is where wrong ones show.</p>"
+        f"{_mail_table(scores, excerpts, indexes)}</section>"
+    )
+
+
+def _mail_table(scores: Scores, excerpts: Sequence[Excerpt], indexes: Sequence[int]) -> str:
     rows = []
-    for index, probability in zip(indexes, scores.probability[indexes], strict=True):
+    for index, probability in zip(indexes, scores.probability[list(indexes)], strict=True):
         excerpt, verdict = excerpts[index], scores.verdict[index]
         subject = f"<b><bdi>{escape(excerpt.subject)}</bdi></b><br>" if excerpt.subject else ""
         rows.append(
@@ -113,8 +132,44 @@ def _mistakes(scores: Scores, excerpts: Sequence[Excerpt], label: Label) -> str:
             f"<code>{escape(excerpt.place)}</code></td></tr>"
         )
     return (
-        f"<section>{heading}<p>Labelled {label}, the most confidently wrong first."
-        " Check the labels too: the top of this list is where wrong ones show.</p>"
-        "<table><thead><tr><th>Verdict</th><th>Message</th></tr></thead>"
-        f"<tbody>{''.join(rows)}</tbody></table></section>"
+        "<table><thead><tr><th>Postprior</th><th>Message</th></tr></thead>"
+        f"<tbody>{''.join(rows)}</tbody></table>"
+    )
+
+
+def _side_by_side(both: SideBySide, scores: Scores, excerpts: Sequence[Excerpt]) -> str:
+    panels, lists = [], []
+    for title, errors in both.errors().items():
+        rates = []
+        for name, figure, positions in (
+            ("Postprior", errors.ours, errors.only_other_right),
+            (both.name, errors.other, errors.only_ours_right),
+        ):
+            value, interval, count = figure_cells(title, figure)
+            rates.append(
+                f"<div>{name}<br><strong>{value}</strong>"
+                f"<p>{count}<br>95% interval {interval}</p></div>"
+            )
+            rows = [both.rows[position] for position in positions]
+            lists.append(_disagreements(f"{title} by {name} alone", scores, excerpts, rows))
+        panels.append(
+            f'<div><h3>{title}</h3><div class="rates">{"".join(rates)}</div>'
+            f"<b>{both.conclusion(errors)}</b></div>"
+        )
+    scope, favoured, rejected = both.notes
+    return (
+        f'<section id="side-by-side"><h2>Postprior beside {both.name}</h2><p>{scope} {rejected}</p>'
+        f'<div class="panels">{"".join(panels)}</div><p class="warning">{favoured}</p>'
+        f"<h3>Mail that only one got right</h3>{''.join(lists)}</section>"
+    )
+
+
+def _disagreements(title: str, scores: Scores, excerpts: Sequence[Excerpt], rows: list[int]) -> str:
+    if not rows:
+        return f"<p>{title}: none</p>"
+    shown = rows[::-1][:_DISAGREEMENTS]
+    more = f"<p>The latest {len(shown)}; --json names all.</p>" if len(shown) < len(rows) else ""
+    return (
+        f"<details><summary>{title}: {len(rows):,}</summary>"
+        f"{more}{_mail_table(scores, excerpts, shown)}</details>"
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from postprior.report.evaluation import Evaluation
 from postprior.report.numbers import number, percent, spam_and_ham
+from postprior.report.side_by_side import SideBySide
 from postprior_model.evaluation import Figure
 
 TITLES = {
@@ -37,6 +38,11 @@ def describe_run(evaluation: Evaluation) -> str:
     return f"{evaluation.method}: {spam_and_ham(evaluation.scores.messages)}."
 
 
+def describe_left_out(evaluation: Evaluation) -> str:
+    counts = (f"{count:,} {reason}" for reason, count in evaluation.left_out.items())
+    return f"Left out: {'; '.join(counts)}."
+
+
 def describe_settings(evaluation: Evaluation) -> str:
     settings, prior = evaluation.settings, evaluation.prior
     weighting = "" if settings.weighting == "none" else " with TF-IDF"
@@ -53,7 +59,19 @@ def render_text(evaluation: Evaluation) -> str:
     rows += [[TITLES[name], *figure_cells(name, evaluation.figures[name])] for name in TITLES]
     opening = paragraph(describe_run(evaluation)) + "\n" + paragraph(describe_settings(evaluation))
     warnings = (paragraph(f"Warning: {warning}") for warning in evaluation.warnings)
-    return "\n\n".join([opening, aligned(rows), *warnings])
+    beside = _side_by_side(evaluation.side_by_side) if evaluation.side_by_side else []
+    left_out = [paragraph(describe_left_out(evaluation))] if evaluation.left_out else []
+    return "\n\n".join([opening, aligned(rows), *beside, *left_out, *warnings])
+
+
+def _side_by_side(both: SideBySide) -> list[str]:
+    rows = [[f"Beside {both.name}", "Value", "95% interval", ""]]
+    conclusions = []
+    for title, errors in both.errors().items():
+        rows.append([f"{title} by Postprior", *figure_cells(title, errors.ours)])
+        rows.append([f"{title} by {both.name}", *figure_cells(title, errors.other)])
+        conclusions.append(paragraph(f"{title}: {both.conclusion(errors)}"))
+    return [aligned(rows), "\n".join(conclusions), paragraph(" ".join(both.notes))]
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -5,20 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from postprior.sources.folder_names import Role, levels_of, role_of
 from postprior.sources.item import Skip, SourceError
 from postprior_model.message import LABELS, Label
 
+MAILDIR_PARTS = ("new", "cur", "tmp")
+
 # What mail servers, mail clients and desktops keep beside the mail.
-_NOT_MAIL = re.compile(
+_PROGRAM_FILE = re.compile(
     r"\..*|dovecot[.-].*|courier(imap|pop3).*|cyrus\..*|maildirfolder|maildirsize|subscriptions|cmds"
-    r"|.*\.(msf|lock)|(msgfilterrules|popstate)\.dat|filterlog\.html|table_of_contents"
-    r"|info\.plist|thumbs\.db|desktop\.ini|__macosx|(readme|license)(\.\w+)?",
+    r"|.*\.(msf|lock|plist|emlxpart|sieve|svbin)|lock|(msgfilterrules|popstate)\.dat"
+    r"|filterlog\.html|table_of_contents|thumbs\.db|desktop\.ini|__macosx|(readme|license)(\.\w+)?",
     re.I | re.S,
 )
-_OTHER_LABEL = {
-    "ham": re.compile(r"(inbox\.)?(spam|junk( ?e?-?mail)?|trash|deleted items)(\.\w+)?", re.I),
-    "spam": re.compile(r"(ham|inbox|not[ _-]?spam)(\.mbox|\.sbd|\.gz)?", re.I),
-}
+_MAILDIR_NAME = re.compile(r"\d{9,10}\.")
+_OTHER_ROLES: dict[Label, tuple[Role, ...]] = {"ham": ("junk", "trash"), "spam": ("ham", "inbox")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,42 @@ class Found:
     path: Path
     label: Label | None
     in_maildir: bool = False
+
+
+def is_program_file(name: str) -> bool:
+    """Whether a file of this name is some program's own, such as an index, and holds no mail."""
+    is_eml = name.lower().endswith(".eml") and not name.startswith(".")
+    return not is_eml and _PROGRAM_FILE.fullmatch(name) is not None
+
+
+def is_maildir(path: Path) -> bool:
+    """An archive or a copy may have lost the parts that were empty."""
+    if (path / "cur").is_dir():
+        return True
+    new = path / "new"
+    return new.is_dir() and (
+        (path / "tmp").is_dir() or any(_MAILDIR_NAME.match(file.name) for file in new.iterdir())
+    )
+
+
+def maildir_files(maildir: Path) -> Iterator[Path]:
+    # `new` is listed first: a mail that a client moves to `cur` meanwhile is met there.
+    for part in (maildir / "new", maildir / "cur"):
+        if part.is_dir():
+            names = sorted(file.name for file in part.iterdir() if file.name[0] != ".")
+            yield from (part / name for name in names)
+
+
+def named_otherwise(path: Path, label: Label | None) -> Skip | None:
+    """A skip for a file or folder whose name says that it does not hold mail of this label."""
+    if label is None or path.suffix.lower() in (".eml", ".emlx"):
+        return None
+    levels = levels_of(path.name)
+    if len(levels) > 1 and levels[0].lower() == "inbox":
+        levels = levels[1:]
+    if not levels or role_of(levels[0]) not in _OTHER_ROLES[label]:
+        return None
+    return Skip(str(path), f"by its name not {label}; give it by itself to read it")
 
 
 def walk(folder: Path, given: Label | None, *, labelled: bool) -> Iterator[Found | Skip]:
@@ -58,20 +95,16 @@ def _walk(folder: Path, label: Label | None, above: frozenset[Path]) -> Iterator
     if real in above:
         return
     try:
-        if (folder / "cur").is_dir() or ((folder / "new").is_dir() and (folder / "tmp").is_dir()):
-            # `new` is listed first: a mail that a client moves to `cur` meanwhile is met there.
-            for part in (folder / "new", folder / "cur"):
-                if part.is_dir():
-                    names = sorted(file.name for file in part.iterdir() if file.name[0] != ".")
-                    yield from (Found(part / name, label, in_maildir=True) for name in names)
+        if is_maildir(folder):
+            yield from (Found(path, label, in_maildir=True) for path in maildir_files(folder))
             return
         entries = _entries(folder)
     except OSError as error:
         yield Skip(str(folder), str(error.strerror))
         return
     for entry in entries:
-        if label and not entry.name.endswith(".eml") and _OTHER_LABEL[label].fullmatch(entry.name):
-            yield Skip(str(entry), f"by its name not {label}; give it by itself to read it")
+        if skip := named_otherwise(entry, label):
+            yield skip
         elif entry.is_dir():
             yield from _walk(entry, label, above | {real})
         elif entry.is_file():
@@ -81,9 +114,7 @@ def _walk(folder: Path, label: Label | None, above: frozenset[Path]) -> Iterator
 
 
 def _entries(folder: Path) -> list[Path]:
-    return sorted(
-        entry
-        for entry in folder.iterdir()
-        if not _NOT_MAIL.fullmatch(entry.name)
-        or (entry.suffix.lower() == ".eml" and not entry.name.startswith("."))
-    )
+    entries = sorted(entry for entry in folder.iterdir() if not is_program_file(entry.name))
+    # Apple Mail keeps a copy of each attachment beside the mail.
+    is_apple = folder / "Messages" in entries
+    return [entry for entry in entries if not (is_apple and entry.name == "Attachments")]

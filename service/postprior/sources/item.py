@@ -1,8 +1,10 @@
 """What a source yields: a message, or the reason why there is none."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 from postprior_model.message import Label, Message, Signals
+from postprior_model.other_filters import OtherVerdict
 
 # In base64 this still fits the service's limit of 64 MiB a request.
 MAX_BYTES = 40 * 2**20
@@ -11,6 +13,27 @@ TOO_LARGE = "larger than 40 MiB"
 
 class SourceError(Exception):
     """A source cannot be read, or is ambiguous. The message names the cause and the fix."""
+
+
+class Folder(NamedTuple):
+    """A folder of somebody's mailbox, such as `("Junk", "2025")` of alice@example.org."""
+
+    owner: str
+    levels: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    """What a mailbox notes about a mail. None is unknown."""
+
+    seen: bool | None = None
+    deleted: bool = False
+    draft: bool = False
+    keywords: frozenset[str] = frozenset()
+    """In lower case."""
+    gmail_labels: tuple[str, ...] | None = None
+    arrived: float | None = None
+    """Unix seconds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +47,9 @@ class Item:
     subject: str = ""
     id: str = ""
     signals: Signals = field(default_factory=dict)
+    marks: Marks = Marks()
+    other_verdict: OtherVerdict | None = None
+    folder: Folder | None = None
 
     def message(self, *, authserv_id: str | None = None) -> Message:
         """The message as the service would read it."""
@@ -44,3 +70,15 @@ class Skip:
 
     place: str
     reason: str
+    count: int = 1
+    """Of messages, where a whole folder is meant."""
+    folder: Folder | None = None
+
+    @classmethod
+    def of(cls, place: str, error: SourceError) -> Self:
+        return cls(place, str(error).removeprefix(f"{place}: "))
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut(Skip):
+    """Mail that is passed over on purpose, such as a draft. It is no fault."""

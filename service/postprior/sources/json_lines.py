@@ -1,4 +1,4 @@
-"""JSON Lines: on each line one message of the HTTP API, with its label."""
+"""JSON Lines, or one JSON array: messages of the HTTP API, each with its label."""
 
 import base64
 import json
@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from postprior.sources.item import MAX_BYTES, TOO_LARGE, Item, Skip, SourceError
+from postprior.sources.json_array import array_elements
 from postprior.sources.options import SourceOptions
 from postprior.sources.row import LABEL_NAMES, TEXT_NAMES, choose_label, plain_name, text_item
 from postprior.sources.stream import Stream, is_undecoded
@@ -28,19 +29,21 @@ def opens_with_object(lines: Sequence[str]) -> bool:
     return first.startswith("{") and first.endswith("}")
 
 
-def read_json_lines(
+def read_json(
     stream: Stream, given: Label | None, options: SourceOptions, *, labelled: bool
 ) -> Iterator[Item | Skip]:
-    """Every line that is not blank, as an item or a skip."""
+    """Every line that is not blank, or every element of the array, as an item or a skip."""
     encoding = options.encoding or stream.encoding(announce=True)
     first = next(filter(None, map(str.strip, stream.head_lines(encoding))), "")
-    if first.startswith("[") or first == "{":
+    if first == "{":
         raise SourceError(
-            f"{stream.name}: JSON, but not one object to a line. Convert it with"
-            " `jq -c '.[]'` for a list, or `jq -c .`"
+            f"{stream.name}: JSON, but neither an array nor one object to a line. Convert it with"
+            " `jq -c .`, or `jq -c '.messages[]'` for a list inside it"
         )
-    for number, line in enumerate(stream.lines(encoding), 1):
-        place = f"{stream.name}:{number}"
+    is_array = first.startswith("[")
+    texts = array_elements(stream, encoding) if is_array else stream.lines(encoding)
+    for number, line in enumerate(texts, 1):
+        place = f"{stream.name}:{'element ' * is_array}{number}"
         if len(line) > MAX_BYTES:
             yield Skip(place, TOO_LARGE)
         elif is_undecoded(line):

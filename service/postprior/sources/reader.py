@@ -3,17 +3,27 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from postprior.sources.folders import walk
+from postprior.sources.binary import refuse_binary
+from postprior.sources.folders import (
+    Found,
+    is_maildir,
+    is_program_file,
+    named_otherwise,
+    walk,
+)
 from postprior.sources.item import Item, Skip, SourceError
-from postprior.sources.json_lines import is_json, opens_with_object, read_json_lines
-from postprior.sources.mailbox import is_mail, is_mbox, read_mbox, read_one
+from postprior.sources.json_lines import is_json, opens_with_object, read_json
+from postprior.sources.mail_file import is_emlx, read_one
+from postprior.sources.mail_headers import is_mail, is_mbox
+from postprior.sources.mbox import read_mbox
 from postprior.sources.options import Format, SourceOptions
 from postprior.sources.stream import STDIN, Stream, open_stream
 from postprior.sources.table import is_table, read_table
 from postprior.sources.trec import is_index, read_index
-from postprior_model.message import Label
+from postprior_model.message import LABELS, Label
 
 _log = logging.getLogger(__name__)
 
@@ -25,18 +35,6 @@ _BY_SUFFIX: dict[str, Format] = {
     ".ndjson": "jsonl",
     ".json": "jsonl",
 }
-# Offset, signature, and what to do about it.
-_CONTAINERS = (
-    (0, b"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save it as CSV"),
-    (0, b"\xd0\xcf\x11\xe0", "an Excel or Outlook file; save it as CSV or as .eml"),
-    (0, b"!BDN", "an Outlook PST file; convert it to mbox, for example with readpst"),
-    (4, b"1AY&SY", "bzip2 data; unpack it first"),
-    (0, b"\xfd7zXZ\x00", "xz data; unpack it first"),
-    (0, b"\x28\xb5\x2f\xfd", "zstd data; unpack it first"),
-    (257, b"ustar\x00", "a tar archive; unpack it first"),
-    (257, b"ustar  \x00", "a tar archive; unpack it first"),
-    (0, b"PAR1\x15", "a Parquet file; save it as CSV or JSON Lines"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +43,8 @@ class Source:
 
     path: str
     label: Label | None = None
+    among_several: bool = False
+    """It is one of the paths after a flag, so a shell pattern may have caught it by chance."""
 
 
 def read_all(
@@ -63,30 +63,56 @@ def read_all(
     return (item for source in sources for item in _read_source(source, chosen, labelled))
 
 
+def has_own_labels(path: str, options: SourceOptions) -> bool:
+    """Whether the path can be read as labelled messages, without `--spam` or `--ham`."""
+    if Path(path).is_dir():
+        return all(Path(path, label).is_dir() for label in LABELS)
+    if not Path(path).is_file():
+        return path == STDIN
+    try:
+        first = islice(_read_source(Source(path), options, labelled=True), 10)
+        return any(isinstance(entry, Item) for entry in first)
+    except SourceError:
+        return False
+
+
 def _read_source(source: Source, options: SourceOptions, labelled: bool) -> Iterator[Item | Skip]:
-    if source.path == STDIN or not Path(source.path).is_dir():
+    path = Path(source.path)
+    if source.among_several and source.path != STDIN:
+        is_undelivered = path.name == "tmp" and is_maildir(path.parent)
+        if is_undelivered or (path.is_file() and is_program_file(path.name)):
+            return
+        if skip := named_otherwise(path, source.label):
+            yield skip
+            return
+        if not path.is_dir():
+            yield from _read_found(Found(path, source.label), options, labelled)
+            return
+    if source.path == STDIN or not path.is_dir():
         with open_stream(source.path) as stream:
             yield from _read_file(stream, source.label, options, labelled)
         return
     found = None
-    for found in walk(Path(source.path), source.label, labelled=labelled):
+    for found in walk(path, source.label, labelled=labelled):
         if isinstance(found, Skip):
             yield found
-            continue
-        name = str(found.path) if str(found.path) != STDIN else "./-"
-        try:
-            with open_stream(name) as stream:
-                if found.in_maildir:
-                    _refuse_containers(stream)
-                    yield read_one(stream, found.label)
-                else:
-                    yield from _read_file(stream, found.label, options, labelled)
-        except SourceError as error:
-            # One bad file among thousands must not end the import.
-            yield Skip(name, str(error).removeprefix(f"{name}: "))
+        else:
+            yield from _read_found(found, options, labelled)
     if found is None:
         # No skip: a nightly import must not fail because Junk is empty.
         _log.warning("%s: no mail here; give a hidden folder such as .Junk by itself", source.path)
+
+
+def _read_found(found: Found, options: SourceOptions, labelled: bool) -> Iterator[Item | Skip]:
+    try:
+        with open_stream(found.path, regular=found.in_maildir) as stream:
+            if found.in_maildir:
+                yield read_one(stream, found.label)
+            else:
+                yield from _read_file(stream, found.label, options, labelled)
+    except SourceError as error:
+        # One bad file among thousands must not end the import.
+        yield Skip.of(str(found.path), error)
 
 
 def _read_file(
@@ -96,17 +122,18 @@ def _read_file(
         yield Skip(stream.name, "empty")
         return
     needs_label = labelled and given is None
+    if not (is_mail(stream.head) or is_mbox(stream.head)):
+        refuse_binary(stream, options.encoding or stream.encoding())
     match options.format or _find_format(stream, options, needs_label):
         case "table":
             yield from read_table(stream, given, options, labelled=labelled)
         case "jsonl":
-            yield from read_json_lines(stream, given, options, labelled=labelled)
+            yield from read_json(stream, given, options, labelled=labelled)
         case "trec":
             yield from read_index(stream, given, options)
         case _ if needs_label:
             raise SourceError(
-                f"{stream.name}: mail has no labels. Give it, or its folder, with --spam or --ham,"
-                " which take one path each"
+                f"{stream.name}: mail has no labels. Give it, or its folder, with --spam or --ham"
             )
         case "mbox":
             yield from read_mbox(stream, given)
@@ -115,18 +142,15 @@ def _read_file(
 
 
 def _find_format(stream: Stream, options: SourceOptions, needs_label: bool) -> Format:
-    _refuse_containers(stream)
     if stream.suffix in _BY_SUFFIX:
         return _table_or_json(stream, options)
-    if stream.suffix == ".eml":
+    if stream.suffix == ".eml" or is_emlx(stream):
         return "mail"
     if is_mbox(stream.head):
         return "mbox"
     if is_mail(stream.head):
         return "mail"
     lines = stream.head_lines(options.encoding or stream.encoding())
-    if lines and "\0" in lines[0]:
-        raise SourceError(f"{stream.name}: binary data; if it is text, name its --encoding")
     if is_json(lines):
         return "jsonl"
     if is_index(stream, lines):
@@ -142,9 +166,3 @@ def _table_or_json(stream: Stream, options: SourceOptions) -> Format:
         return "table" if is_table(lines, options) and not opens_with_object(lines) else "jsonl"
     has_objects = any(line.lstrip().startswith(("{", "[")) for line in lines)
     return "table" if not has_objects and is_table(lines, options) else _BY_SUFFIX[stream.suffix]
-
-
-def _refuse_containers(stream: Stream) -> None:
-    for offset, signature, advice in _CONTAINERS:
-        if stream.head.startswith(signature, offset) and not is_mail(stream.head):
-            raise SourceError(f"{stream.name}: {advice}")

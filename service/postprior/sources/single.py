@@ -10,7 +10,8 @@ from w3lib.encoding import read_bom, resolve_encoding
 from postprior.errors import Invalid
 from postprior.sources.item import SourceError
 from postprior.sources.json_lines import is_json
-from postprior.sources.mailbox import is_mail, is_mbox, read_mbox
+from postprior.sources.mail_headers import is_mail, is_mbox
+from postprior.sources.mbox import read_mbox
 from postprior.sources.options import SourceOptions
 from postprior.sources.stream import HEAD_BYTES, Stream
 from postprior.sources.table import is_table

@@ -1,23 +1,25 @@
-"""A file or pipe, gzipped or not, whose beginning can be looked at before it is read."""
+"""A file or pipe, compressed or not, whose beginning can be looked at before it is read."""
 
-import gzip
 import io
 import logging
 import re
+import stat
 import sys
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
+from postprior.sources.compression import as_file, chunks_of, decompressed
 from postprior.sources.item import MAX_BYTES, SourceError
 
 STDIN = "-"
 HEAD_BYTES = 2**20
 
 _log = logging.getLogger(__name__)
+_COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|lz4)$")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -32,8 +34,12 @@ class Stream:
 
     @property
     def suffix(self) -> str:
-        """The extension in lower case, beneath any `.gz`."""
-        return Path(self.name.lower().removesuffix(".gz")).suffix
+        """The extension in lower case, beneath any such as `.gz`."""
+        return Path(_COMPRESSED_SUFFIX.sub("", self.name.lower())).suffix
+
+    def read_whole(self, limit: int) -> bytes:
+        """All of the stream, or its first `limit` bytes."""
+        return self.head if len(self.head) < HEAD_BYTES else self.file.read(limit)
 
     def head_lines(self, encoding: str) -> list[str]:
         """The whole lines in `head`."""
@@ -61,22 +67,20 @@ def is_undecoded(text: str) -> bool:
 
 
 @contextmanager
-def open_stream(path: str) -> Iterator[Stream]:
-    """Open `path`, or standard input for `-`. Any failure to read is a `SourceError`."""
-    name = "stdin" if path == STDIN else path
+def open_stream(path: str | Path, *, regular: bool = False) -> Iterator[Stream]:
+    """Open `path`, or standard input for the string `-`. Any failure to read is a `SourceError`.
+
+    With `regular`, a pipe is refused, since opening it could wait for ever.
+    """
+    name, where = ("stdin", None) if path == STDIN else (str(path), Path(path))
     try:
-        with ExitStack() as stack:
-            file: Any = (
-                sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
-            )
-            head = file.read(HEAD_BYTES)
-            if head.startswith(b"\x1f\x8b"):
-                file = gzip.GzipFile(fileobj=io.BufferedReader(_Rewound(head, file)))
-                head = file.read(HEAD_BYTES)
-            where = None if path == STDIN else Path(path)
-            yield Stream(name, where, head, io.BufferedReader(_Rewound(head, file)))
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise SourceError(f"{name}: the gzip data is damaged or cut short") from error
+        if regular and where and not stat.S_ISREG(where.stat().st_mode):
+            raise SourceError(f"{name}: not a regular file")
+        with where.open("rb") if where else nullcontext(sys.stdin.buffer) as opened:
+            head, file = _with_head(opened)
+            if content := decompressed(head, file):
+                head, file = _with_head(content)
+            yield Stream(name, where, head, file)
     except OSError as error:
         raise SourceError(f"{name}: {error.strerror or error}") from error
 
@@ -96,17 +100,9 @@ def _lines(file: IO[bytes], encoding: str, name: str, *, cut: bool) -> Iterator[
         raise SourceError(f"{name}: not valid {encoding}; name the right --encoding") from error
 
 
-class _Rewound(io.RawIOBase):
-    """Puts bytes that were read back in front of a stream that may not be able to seek."""
-
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self._head = io.BytesIO(head)
-        self._rest = rest if len(head) == HEAD_BYTES else io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+def _with_head(file: IO[bytes]) -> tuple[bytes, IO[bytes]]:
+    """The first bytes, and the whole file again. It may be a pipe, which cannot seek."""
+    head = file.read(HEAD_BYTES)
+    if len(head) < HEAD_BYTES:
+        return head, io.BytesIO(head)
+    return head, as_file(chain([head], chunks_of(file)))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from postprior.sources.item import Item, Skip, SourceError
-from postprior.sources.mailbox import read_one
+from postprior.sources.mail_file import read_one
 from postprior.sources.options import SourceOptions
 from postprior.sources.row import choose_label
 from postprior.sources.stream import Stream, open_stream
@@ -45,7 +45,7 @@ def read_index(
             yield label
             continue
         try:
-            with open_stream(str(_path(stream, entry[2]).absolute())) as mail:
+            with open_stream(_path(stream, entry[2]).absolute()) as mail:
                 item = read_one(mail, label)
         except SourceError as error:
             item = Skip(place, str(error))

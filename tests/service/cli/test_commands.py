@@ -242,7 +242,7 @@ def test_looking_at_a_redis_without_a_model_creates_none(shared_redis, tmp_path,
 
 
 def test_a_mistaken_source_leaves_the_tokenizer_open_to_choice(run, training):
-    assert "one path each" in run("train", ROOT / "examples/spam.eml", status=2)
+    assert "with --spam or --ham" in run("train", ROOT / "examples/spam.eml", status=2)
 
     assert run("train", training, "--ngram-max", "3", "--json")["learned"] == 120
 

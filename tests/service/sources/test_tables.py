@@ -251,9 +251,26 @@ def test_a_bad_json_line_is_skipped_with_its_reason(tmp_path, line, reason):
     assert reason in found[1].reason
 
 
-def test_a_json_list_is_refused_with_the_fix(tmp_path):
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_json_array_equals_json_lines(tmp_path, indent, encoding):
+    # Long enough that elements lie across the ends of what is read at a time.
+    rows = [{"label": "spam", "text": f'[{n}], "ü" ' + "x" * 3000} for n in range(800)]
+    content = json.dumps([*rows, 7], indent=indent, ensure_ascii=False).encode(encoding)
+    *found, last = read(write(tmp_path / "t", content))
+    assert texts(found) == [("spam", row["text"]) for row in rows]
+    assert last == Skip(f"{tmp_path / 't'}:element 801", "not a JSON object")
+
+
+@pytest.mark.parametrize("end", ["", ",", ', {"text": "b', ', {"text" "b"}, {"text": "c"}]'])
+def test_a_json_array_that_is_broken_or_cut_short_is_an_error(tmp_path, end):
+    with pytest.raises(SourceError, match=r"element \d is broken JSON, cut short"):
+        read(write(tmp_path / "t", '[{"text": "a"}' + end), labelled=False)
+
+
+def test_json_of_another_shape_is_refused_with_the_fix(tmp_path):
     with pytest.raises(SourceError, match="jq -c"):
-        read(write(tmp_path / "t", '[\n  {\n    "text": "a"\n  }\n]'), labelled=False)
+        read(write(tmp_path / "t", '{\n  "messages": []\n}'), labelled=False)
 
 
 def test_raw_mail_in_json_lines_has_the_bytes_that_the_api_reads(tmp_path):
