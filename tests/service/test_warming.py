@@ -4,10 +4,13 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 import postprior_model
-from tests.support.processes import POSTPRIOR, environment
+from tests.support.processes import POSTPRIOR, environment, wait_until
 
 WARM = """
 import json, sys
@@ -56,7 +59,28 @@ def test_processes_that_share_a_cache_compile_once(tmp_path):
     assert line.startswith("compiling")
     assert "NUMBA_CACHE_DIR" in line
 
+    assert list(tmp_path.rglob("render.*"))
     assert run(LOAD).communicate() == ("True True True 1\n", "")
+
+
+def test_the_second_process_stops_compiling_when_the_first_is_killed(tmp_path):
+    def second_processes():
+        with suppress(psutil.NoSuchProcess):  # Libraries run short commands as they load.
+            return [x for x in psutil.Process(first.pid).children() if "-P" in x.cmdline()]
+
+    def has_ended():
+        try:
+            return second.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    with start([sys.executable, "-c", WARM], NUMBA_CACHE_DIR=str(tmp_path)) as first:
+        try:
+            (second,) = wait_until(second_processes, 120)
+        finally:
+            first.kill()
+    wait_until(has_ended, 120)
+    assert not list(tmp_path.rglob("render.*"))
 
 
 def test_a_command_says_why_it_compiles_at_every_start(tmp_path):
