@@ -1,7 +1,5 @@
 """Each plain model equals its scikit-learn counterpart to 1e-9, after every batch."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -84,7 +82,7 @@ def test_signals():
     ]
     empty = Tokens(np.empty(0, np.uint64))
     lessons = [
-        (replace(empty, signals=row), "spam" if is_spam else "ham")
+        (empty._replace(signals=row), "spam" if is_spam else "ham")
         for row, is_spam in zip(rows, spam, strict=True)
     ]
     for counts, learned, is_spam in batches(lessons):
