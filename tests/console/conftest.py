@@ -32,7 +32,10 @@ def visit(browser):
 
     def note(message):
         # The browser also logs every answer from 400 up, which the console is there to handle.
-        refused = "Failed to load resource" in message.text and "/v1/" in message.location["url"]
+        url = message.location["url"]
+        refused = "Failed to load resource" in message.text and "/v1/" in url
+        # It asks for the icon at every change of address, also of a service that is stopped.
+        refused |= "CONNECTION_REFUSED" in message.text and url.endswith("icon.svg")
         if message.type == "error" and not refused:
             faults.append(message.text)
 
@@ -42,8 +45,10 @@ def visit(browser):
 
     with ExitStack() as stack:
 
-        def open_page(server, path="/", **options):
+        def open_page(server, path="/", *, own_clock=False, **options):
             page = stack.enter_context(browser.new_context(**options)).new_page()
+            if own_clock:
+                page.clock.install()
             page.route(lambda url: not url.startswith(server.url + "/"), refuse)
             page.on("console", note)
             page.on("pageerror", faults.append)

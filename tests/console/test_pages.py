@@ -1,57 +1,41 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.processes import Redis, Server
+from tests.console.steps import sign_in
+from tests.support.processes import Server
 from tests.support.samples import rows, text
 
 
-def test_status_leads_from_nothing_to_verdicts_and_shows_a_lost_store(visit, tmp_path):
-    with Redis(tmp_path / "redis") as redis, Server(tmp_path, redis.url) as server:
-        page = visit(server, "/#prior")
-        expect(page.get_by_text("No verdicts in this time.")).to_be_visible()
-        page.get_by_role("link", name="Batches").click()
-        expect(page.get_by_text("Nothing has been taught")).to_be_visible()
-        page.get_by_role("link", name="Try a message").click()
-        page.get_by_role("button", name="Use an example").click()
-        expect(page.get_by_role("region", name="Verdict")).to_contain_text("20 more spam")
-
-        page.get_by_role("link", name="Status").click()
-        expect(page.locator("pre")).to_contain_text(f"postprior train --url {server.url} ")
-        server.http.post("/v1/batches", json={"messages": rows(25, 5)}).raise_for_status()
-        expect(page.get_by_role("region", name="Ham learned")).to_contain_text("15 more needed")
-        server.http.post("/v1/batches", json={"messages": rows(25, 25)}).raise_for_status()
-        expect(page.get_by_text("The filter is giving verdicts.")).to_be_visible()
-
-        redis.kill()
-        expect(page.get_by_role("alert")).to_contain_text("Verdicts still come from memory")
-
-
 def test_a_token_is_asked_for_when_its_role_is_needed(visit, tmp_path):
-    tokens = {"POSTPRIOR_SCORE_TOKEN": "reader", "POSTPRIOR_ADMIN_TOKEN": "ann:pässword"}
+    tokens = {"POSTPRIOR_SCORE_TOKEN": "bo:reader", "POSTPRIOR_ADMIN_TOKEN": "ann:pässword"}
     with Server(tmp_path, tmp_path / "model.sqlite", env=tokens) as server:
         page = visit(server)
         dialog = page.get_by_role("dialog")
-
-        def enter(token):
-            expect(dialog.get_by_label("Token")).to_be_focused()
-            page.keyboard.type(token)
-            page.keyboard.press("Enter")
 
         dialog.get_by_role("button", name="Cancel").click()
         with page.expect_response("**/v1/model?*"):
             pass  # The page asks again by itself, and its button must still open the dialog.
         page.get_by_role("button", name="Enter a token").click()
-        enter("wrong")
+        sign_in(page, "wrong")
         expect(dialog).to_contain_text("does not know that token")
-        enter("reader")
+        sign_in(page, "reader")
         expect(page.get_by_role("region", name="Spam learned")).to_be_visible()
 
         page.get_by_role("link", name="Batches").click()
         expect(dialog).to_contain_text("the admin role")
-        enter("pässword")
+        expect(dialog).to_contain_text("signed in as bo, with the score role")
+        sign_in(page, "mistyped")
+        expect(dialog).to_contain_text("does not know that token")
+        expect(page.get_by_role("banner")).to_contain_text("bo score")
+        # Both parts of the page are refused, and one token brings back both.
+        dialog.get_by_role("button", name="Cancel").click()
+        expect(page.get_by_role("alert")).to_have_count(2)
+        page.get_by_role("button", name="Enter a token").first.click()
+        sign_in(page, "pässword")
         expect(page.get_by_text("Nothing has been taught")).to_be_visible()
         page.reload()
         expect(page.get_by_text("Nothing has been taught")).to_be_visible()
+        expect(page.get_by_role("banner")).to_contain_text("ann admin")
 
         page.get_by_role("button", name="Sign out").click()
         expect(dialog).to_be_visible()
@@ -77,10 +61,10 @@ def test_a_message_is_tried_and_marked_by_keyboard_alone(visit, server):
     page.keyboard.press("Enter")
     tab_to(page.get_by_role("button", name="Undo"))
     page.keyboard.press("Enter")
-    expect(page.locator(":focus")).to_have_text("Undone.")
+    expect(page.locator(":focus")).to_contain_text("Undone.")
 
 
-def test_every_page_fits_a_narrow_screen(visit, server, teach):
+def test_every_page_fits_a_phone_and_a_thumb(visit, server, teach):
     teach(rows(1, 0, start=9000), source="w" * 64, id="m" * 64)
     page = visit(server, viewport={"width": 320, "height": 640}, color_scheme="dark")
 
@@ -95,6 +79,11 @@ def test_every_page_fits_a_narrow_screen(visit, server, teach):
             page.get_by_role("textbox").fill(text("spam", 1))
         expect(page.locator(last).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 320, name
+        targets = page.locator("button, select, nav a, td a").filter(visible=True)
+        sizes = targets.evaluate_all(
+            "all => all.map(e => [e.textContent, Math.min(e.offsetWidth, e.offsetHeight)])"
+        )
+        assert [size for size in sizes if size[1] < 44] == []
 
 
 def test_the_policy_lets_no_string_become_markup(browser, server):

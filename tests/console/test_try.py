@@ -3,17 +3,11 @@ from decimal import Decimal
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.steps import button, hold, open_file, paste, verdict
 from tests.support.samples import text
 
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script><u>under</u>'
-
-
-def verdict(page):
-    return page.get_by_role("region", name="Verdict").locator("strong")
-
-
-def paste(page, message):
-    page.get_by_role("textbox", name="The message").fill(message)
+CHARSETS = [("gb2312", "恭喜您获得免费礼品"), ("windows-1256", "مبروك لقد ربحت جائزة")]
 
 
 def numbers(cells):
@@ -163,3 +157,117 @@ def test_no_old_verdict_stands_beside_a_message_that_was_not_scored(visit, serve
     page.unroute("**/v1/score?*")
     page.get_by_role("button", name="Try again").click()
     expect(verdict(page)).to_be_visible()
+
+
+@pytest.mark.parametrize(("charset", "words"), CHARSETS)
+def test_mail_in_another_charset_is_readable_opened_or_pasted(visit, server, charset, words):
+    mail = f"Subject: Hi\nContent-Type: text/plain; charset={charset}\n\n{words}\n"
+    delivered = server.http.post("/v1/score?trial=true", content=mail.encode(charset)).json()
+    page = visit(server, "/#try")
+
+    paste(page, mail)
+    with page.expect_response("**/v1/feedback?*"):
+        button(page, "Mark as spam").click()
+    # What was learned is the mail as it was delivered.
+    query = {"label": "spam", "message_id": delivered["message_id"], "source": "check"}
+    assert server.http.post("/v1/feedback", params=query).json().get("unchanged") == 1
+    page.get_by_text("The text that the filter read").click()
+    expect(page.locator("details pre")).to_contain_text(words)
+
+    open_file(page, mail.encode(charset))
+    expect(page.get_by_role("textbox")).to_have_value(f"Subject: Hi\n\n{words}")
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"From a@example.org Mon Mar  2 10:00:00 2026\nSubject: Hi\n\nHi\n\n" * 3, "several"),
+        (b"%PDF-1.7\n1 0 obj\n", "a PDF"),
+    ],
+    ids=["mbox", "pdf"],
+)
+def test_a_file_that_is_not_one_message_gets_no_verdict(visit, server, content, reason):
+    page = visit(server, "/#try")
+    open_file(page, content)
+    expect(page.get_by_role("alert").or_(verdict(page))).to_contain_text(reason)
+    expect(button(page, "Mark as spam")).to_be_hidden()
+
+
+def test_an_answer_goes_with_its_message_and_a_slow_one_times_out(visit, server):
+    page = visit(server, "/#try", own_clock=True)
+    paste(page, text("spam", 1))
+    expect(verdict(page)).to_have_text("Spam")
+
+    slow = hold(page, "**/v1/score?*")
+    paste(page, text("ham", 1))
+    slow()
+    expect(verdict(page)).to_be_hidden()
+    expect(page.get_by_text("Loading…")).to_be_visible()
+
+    page.clock.fast_forward(21_000)
+    region = page.get_by_role("region", name="Verdict")
+    expect(region).to_contain_text("did not answer within 20 seconds")
+    expect(verdict(page).or_(button(page, "Try again")).filter(visible=True)).to_have_count(1)
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_a_marks_result_does_not_stand_beside_the_next_message(visit, server, arrives):
+    page = visit(server, "/#try")
+    paste(page, text("spam", 7100))
+    mark = hold(page, "**/v1/feedback?*")
+    button(page, "Mark as spam").click()
+    held = mark()
+    paste(page, text("ham", 7100))
+    expect(verdict(page)).to_have_text("Ham")
+
+    if arrives:
+        with page.expect_response("**/v1/score?*"):  # The page scores again after a mark.
+            held.continue_()
+        page.get_by_role("slider").press("Home")
+        expect(page.get_by_text("Supposing that")).to_be_visible()
+    else:
+        held.abort()
+        expect(page.get_by_text("asked for earlier may not have been done")).to_be_visible()
+    region = page.get_by_role("region", name="Verdict")
+    assert "Learned" not in region.inner_text()
+    assert region.get_by_role("alert").count() == 0
+
+
+@pytest.mark.parametrize("first_answer_is_lost", [False, True])
+def test_one_undo_takes_back_a_repeated_mark(visit, server, first_answer_is_lost):
+    before = server.model()["checksum"]
+    page = visit(server, "/#try")
+    paste(page, text("spam", 7200))
+    if first_answer_is_lost:
+        page.route("**/v1/feedback?*", lambda route: (route.fetch(), route.abort()), times=1)
+
+    button(page, "Mark as spam").click()
+    expect(button(page, "Try again" if first_answer_is_lost else "Undo")).to_be_visible()
+    with page.expect_response("**/v1/feedback?*"):
+        button(page, "Try again" if first_answer_is_lost else "Mark as spam").click()
+    expect(page.get_by_text("learned as spam")).to_be_visible()
+    button(page, "Undo").click()
+    expect(page.get_by_text("Undone.")).to_be_visible()
+    assert server.model()["checksum"] == before
+
+
+def test_an_undo_says_which_label_remains(visit, server):
+    before = server.model()["checksum"]
+    page = visit(server, "/#try")
+    paste(page, text("spam", 7300))
+    button(page, "Mark as spam").click()
+    expect(page.get_by_text("Learned as spam.")).to_be_visible()
+    button(page, "Mark as ham").click()
+    expect(page.get_by_text("Relabelled as ham.")).to_be_visible()
+
+    button(page, "Undo").click()
+    expect(page.get_by_text("Undone.")).to_contain_text("remains learned as spam")
+    button(page, "Undo").click()
+    expect(page.get_by_text("Undone.")).to_contain_text("is not learned")
+    assert server.model()["checksum"] == before
+
+
+def test_arabic_runs_from_the_right(visit, server):
+    page = visit(server, "/#try")
+    paste(page, CHARSETS[1][1])
+    expect(page.get_by_role("textbox")).to_have_css("direction", "rtl")

@@ -35,9 +35,10 @@ def create_app(service: Service) -> Gate:
         title="Postprior",
         version=version("postprior"),
         description=openapi.DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
         static_url="/static/docs",
-        swagger_ui_parameters={"validatorUrl": None},
+        servers=[{"url": "."}],  # Wherever the description is served, even under a path prefix.
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(

@@ -1,4 +1,4 @@
-"""Serves the console's files. They hold no data, so they are open to all."""
+"""Serves the console's files and the API reference. They hold no data, so they are open to all."""
 
 import hashlib
 from functools import cache
@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import PurePath
 
 from fastapi import APIRouter, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 
 from postprior.doors.web.rules import rule
 from postprior.errors import NotFound
@@ -65,3 +66,17 @@ async def console_file(request: Request, name: str) -> Response:
     if tag in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     return Response(body, headers=headers, media_type=_MEDIA_TYPES[PurePath(name).suffix])
+
+
+@router.get("/docs")
+@rule(None)
+async def api_reference() -> Response:
+    # Relative addresses, like the console's, so that it also works under a path prefix.
+    return get_swagger_ui_html(
+        title="Postprior API",
+        openapi_url="openapi.json",
+        swagger_js_url="static/docs/swagger-ui-bundle.js",
+        swagger_css_url="static/docs/swagger-ui.css",
+        swagger_favicon_url="static/console/icon.svg",
+        swagger_ui_parameters={"validatorUrl": None},
+    )

@@ -65,7 +65,7 @@ class Rules:
     """The rules of all routes, by method and path."""
 
     def __init__(self, routers: Iterable[APIRouter]) -> None:
-        self._exact = {("GET", "/docs"): _PUBLIC, ("GET", "/openapi.json"): _PUBLIC}
+        self._exact = {("GET", "/openapi.json"): _PUBLIC}
         self._patterns = [("GET", re.compile("/static/"), _PUBLIC)]
         for route in (route for router in routers for route in router.routes):
             assert isinstance(route, APIRoute)

@@ -1,104 +1,50 @@
-// Calls the service, and asks for a token when it wants one. Addresses are relative, so the
-// console also works under a proxy's path prefix.
+// Calls the service as the signed-in user. Pages get these calls from `view` and `actions`.
 
-import { ask, html } from "./dom.js";
-import { sentence } from "./words.js";
+import { askForToken, currentToken, needOf } from "./account.js";
+import { Problem, send } from "./http.js";
 
-const TOKEN = "postprior-token";
-const FOLLOW_MILLISECONDS = 350;
-const signOut = document.querySelector("#forget-token");
-let asking = null;
+const CHANGE_TIMEOUT_SECONDS = 120;
+const CATCH_UP_TRIES = 20;
+const CATCH_UP_MILLISECONDS = 100;
 
-signOut.hidden = !sessionStorage.getItem(TOKEN);
-signOut.addEventListener("click", () => {
-  sessionStorage.removeItem(TOKEN);
-  location.reload();
-});
+/** The model's version after this tab's latest change. */
+let changedVersion = 0;
 
-export class Problem extends Error {
-  constructor(status, detail) {
-    super(sentence(detail));
-    this.status = status;
-    this.needsToken = status === 401 || status === 403;
-  }
-}
-
-async function send(method, path, { query = {}, body }) {
-  const headers = {};
-  const token = sessionStorage.getItem(TOKEN);
-  // A header takes bytes, one to a character.
-  if (token)
-    headers.authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`;
-  if (body) headers["content-type"] = body instanceof Blob ? "message/rfc822" : "application/json";
-  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
-  const response = await fetch(`v1/${path}?${search}`, {
-    method,
-    headers,
-    body: body instanceof Blob ? body : JSON.stringify(body),
-    cache: "no-store",
-  }).catch(() => {
-    throw new Problem(0, "the service does not answer");
-  });
-  if (response.ok) return response.json();
-  // A proxy's error page is not JSON.
-  const { detail } = await response.json().catch(() => ({}));
-  throw new Problem(
-    response.status,
-    detail ?? `the service answered with status ${response.status}`,
-  );
-}
-
-async function askForToken(problem) {
-  const role = problem.message.match(/the (\w+) role/)?.[1];
-  const input = html("input", {
-    type: "password",
-    required: true,
-    autocomplete: "current-password",
-  });
-  const unknown = problem.status === 401 && sessionStorage.getItem(TOKEN);
-  const given = await ask(
-    "Enter a token",
-    "Continue",
-    unknown && html("p.spam", "The service does not know that token."),
-    html(
-      "p",
-      role
-        ? `This needs a token with the ${role} role${role === "admin" ? "" : " or a higher one"}.`
-        : problem.message,
-    ),
-    html("label.field", "Token", input),
-    html(
-      "p.quiet",
-      "If it is configured as NAME:SECRET, enter the secret. It is kept until this tab closes.",
-    ),
-  );
-  if (given) {
-    sessionStorage.setItem(TOKEN, input.value.trim());
-    signOut.hidden = false;
-  }
-  return given;
-}
-
-/** The JSON answer, or a `Problem`. A `Blob` body is raw mail. `quietly` never asks for a token. */
-export async function call(method, path, options = {}) {
+/** Asks for a token when the service wants one, unless `quietly`. */
+async function call(method, path, options = {}) {
   for (;;) {
-    const token = sessionStorage.getItem(TOKEN);
+    const token = currentToken();
     try {
-      return await send(method, path, options);
+      return await send(method, path, { ...options, token });
     } catch (problem) {
       if (!problem.needsToken || options.quietly) throw problem;
-      if (token !== sessionStorage.getItem(TOKEN)) continue;
-      asking ??= askForToken(problem).finally(() => (asking = null));
-      if (!(await asking))
-        throw new Problem(problem.status, "this needs a token with a role that allows it");
+      if (token === currentToken() && !(await askForToken(problem)))
+        throw new Problem(needOf(problem), problem.status);
     }
   }
 }
 
-/** A call that changes the model. It returns once other replicas have had time to follow, since
- * behind a balancer the next read may go to one of them. */
+/** A call that changes nothing. Behind a balancer, it may reach a replica that does not have this
+ * tab's latest change yet. The answer's `version` shows that, and the call is repeated. */
+export async function read(method, path, options) {
+  for (let tries = 0; tries < CATCH_UP_TRIES; tries++) {
+    const answer = await call(method, path, options);
+    if (!(answer.version < changedVersion)) return answer;
+    await new Promise((resolve) => setTimeout(resolve, CATCH_UP_MILLISECONDS));
+  }
+  // The version may never come: the store may have been replaced.
+  changedVersion = 0;
+  return call(method, path, options);
+}
+
+/** A call that changes the model. It is never cancelled, since it may have arrived. */
 export async function change(method, path, options) {
-  const answer = await call(method, path, options);
-  await new Promise((resolve) => setTimeout(resolve, FOLLOW_MILLISECONDS));
-  return answer;
+  try {
+    const answer = await call(method, path, { timeoutSeconds: CHANGE_TIMEOUT_SECONDS, ...options });
+    changedVersion = Math.max(changedVersion, answer.version ?? 0);
+    return answer;
+  } catch (problem) {
+    problem.mayHaveApplied = problem.isTemporary;
+    throw problem;
+  }
 }

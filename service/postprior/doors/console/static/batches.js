@@ -1,11 +1,14 @@
 // What was taught, by whom and when, and its undo.
 
-import { Problem, call } from "./api.js";
-import { announcer, ask, fill, heading, html, notice } from "./dom.js";
-import { action, attempt } from "./tasks.js";
+import { addressOf } from "./address.js";
+import { ask, fill, heading, html, notice } from "./dom.js";
+import { Problem } from "./http.js";
+import { senderList } from "./senders.js";
+import { actions, view } from "./tasks.js";
 import { capital, count, plural, time } from "./words.js";
 
-const PAGE = 25;
+const PAGE_ROWS = 25;
+const FROM_THE_TOP = { batches: [], cursor: null };
 
 function effect({ learned, relabelled, forgotten, unchanged, overruled }) {
   const counts = { learned, relabelled: relabelled - forgotten, forgotten, unchanged, overruled };
@@ -29,132 +32,150 @@ function consequences({ removed, restored, unchanged }) {
   );
 }
 
+/** Such as " from “ann” sent with the token “webmail”". */
+function origin({ source, token }) {
+  const quoted = (name) => ["“", html("bdi", name), "”"];
+  return [
+    source != null && [" from ", source ? quoted(source) : "no named source"],
+    token != null && [" sent with the token ", quoted(token)],
+  ];
+}
+
+/** Says what an undo would do, asks, and does it. Gives what to report, or null if declined. */
+async function undo({ read, change }, path, query, selection) {
+  const plan = await read("DELETE", path, { query: { ...query, dry_run: true } });
+  if (!plan.batches) return notice("good", "That has been undone already.");
+  const agreed = await ask(
+    ["Undo ", plural(plan.batches, "batch", "batches"), origin(selection), "?"],
+    "Undo",
+    consequences(plan),
+    html("p.quiet", "An undo is final. To bring the messages back, teach them again."),
+  );
+  if (!agreed) return null;
+  const { batches, removed, restored } = await change("DELETE", path, { query });
+  return notice(
+    "good",
+    html(
+      "span",
+      ["Undid ", plural(batches, "batch", "batches"), origin(selection)],
+      `: ${count(removed)} unlearned, ${count(restored)} back to an earlier label.`,
+    ),
+  );
+}
+
 export function batchesPage() {
-  let source = null;
-  let cursor = null;
-  let loads = 0;
-
-  const said = announcer();
-  const rows = html("tbody");
-  const names = ["When", "Source", "Kind", "Messages"].map((name) =>
-    html("th", { scope: "col" }, name),
-  );
-  const table = html("table.batches", html("thead", html("tr", names, html("td"))), rows);
-  const empty = html("p.empty");
-  const wanted = html("input", {
-    type: "search",
-    placeholder: "Any source",
-    "aria-label": "Source",
-  });
-  const older = html("button", { onclick: action(said, () => load(cursor)) }, "Show older");
-  const undoAll = html(
-    "button",
-    {
-      type: "button",
-      onclick: action(said, () => undo("batches", { source }).then((done) => done && load())),
-    },
-    "Undo all from this source",
-  );
-
-  /** Says what would happen, asks, and does it. */
-  async function undo(path, query) {
-    const plan = await call("DELETE", path, { query: { ...query, dry_run: true } });
-    if (!plan.batches) {
-      fill(said, notice("good", "That has been undone already."));
-      return true;
-    }
-    const title = `Undo ${plan.batches === 1 ? "this batch" : `${count(plan.batches)} batches`}?`;
-    if (
-      !(await ask(
-        title,
-        "Undo",
-        consequences(plan),
-        html("p.quiet", "An undo is final. To bring the messages back, teach them again."),
-      ))
-    )
-      return false;
-    const done = await call("DELETE", path, { query });
-    fill(
-      said,
-      notice(
-        "good",
-        `Undid ${plural(done.batches, "batch", "batches")}: ${count(done.removed)} unlearned, ${count(done.restored)} back to an earlier label.`,
-      ),
-    );
-    return true;
-  }
+  /** The source and the token that the address names. */
+  let selection = {};
+  /** The batches that the next page is added to, and its cursor. */
+  let above = FROM_THE_TOP;
+  const undoing = actions();
+  const senders = senderList();
 
   function row(batch) {
-    const path = `batches/${encodeURIComponent(batch.id)}`;
-    const undoOne = action(said, async () => {
+    const { id, source, token } = batch;
+    const undoOne = async (service) => {
       // A browser takes these for steps in the path, however they are escaped.
-      if (/^\.\.?$/.test(batch.id))
-        throw new Problem(
-          0,
-          "a browser cannot name this batch; undo it with postprior batches undo",
-        );
-      if (await undo(path, {})) element.replaceWith(row(await call("GET", path)));
-    });
+      if (/^\.\.?$/.test(id))
+        throw new Problem("a browser cannot name this batch; undo it with postprior batches undo");
+      const report = await undo(service, `batches/${encodeURIComponent(id)}`, {}, { source });
+      if (!report) return null;
+      // Only this row is drawn again, so that the reader and the keyboard keep their place.
+      batch.undone_at = new Date().toISOString();
+      const undone = row(batch);
+      element.replaceWith(undone);
+      undone.lastChild.focus({ preventScroll: true });
+      senders.refresh();
+      return report;
+    };
     const element = html(
       batch.undone_at ? "tr.undone" : "tr",
-      html("th", { scope: "row" }, time(batch.received_at), html("small", html("bdi", batch.id))),
+      html("th", { scope: "row" }, time(batch.received_at), html("small", html("bdi", id))),
       html(
         "td",
-        batch.source
-          ? html(
-              "button.link",
-              { title: "Show only this source", onclick: action(said, () => select(batch.source)) },
-              html("bdi", batch.source),
-            )
+        source
+          ? html("a", { href: addressOf("batches", { source }) }, html("bdi", source))
           : html("span.quiet", "not named"),
-        batch.token && html("small", `token ${batch.token}`),
+        token && html("small", `token ${token}`),
       ),
       html("td", html("span.tag", capital(batch.kind))),
       html("td", effect(batch)),
-      html("td.number", batch.undone_at ? "Undone" : html("button", { onclick: undoOne }, "Undo")),
+      html(
+        "td.number",
+        { tabindex: -1 },
+        batch.undone_at
+          ? "Undone"
+          : html("button", { onclick: () => undoing.run(undoOne) }, "Undo"),
+      ),
     );
     return element;
   }
 
-  async function load(after = null) {
-    const mine = ++loads;
-    const page = await call("GET", "batches", { query: { limit: PAGE, cursor: after, source } });
-    if (mine !== loads) return;
-    fill(rows, after && [...rows.children], page.batches.map(row));
-    cursor = page.next;
-    const none = !rows.children.length;
-    [body.hidden, table.hidden, empty.hidden, older.hidden, undoAll.hidden] = [
-      false,
-      none,
-      !none,
-      !cursor,
-      none || !source,
-    ];
-    fill(
-      empty,
-      source ? "No batch has exactly this source." : "Nothing has been taught in the last 30 days.",
-    );
+  function undoAllButton(shown) {
+    const undoAll = async (service) => {
+      // Batches that arrive while the dialog is open are not in its counts, and must stay.
+      const { batches } = await service.read("GET", "batches", { query: { ...shown, limit: 1 } });
+      const report = await undo(service, "batches", { ...shown, through: batches[0]?.id }, shown);
+      if (!report) return null;
+      above = FROM_THE_TOP;
+      await Promise.all([list.refresh(), senders.refresh()]);
+      return report;
+    };
+    return html("button", { onclick: () => undoing.run(undoAll) }, "Undo all", origin(shown));
   }
 
-  function select(name) {
-    [source, wanted.value] = [name || null, name];
-    fill(said);
-    return load();
-  }
-
-  wanted.addEventListener("input", () => wanted.value || attempt(said, () => select("")));
-  const filter = html(
-    "form.row",
-    { onsubmit: action(said, () => select(wanted.value.trim())) },
-    wanted,
-    html("button", "Filter"),
-    undoAll,
+  const [caption, rows, empty] = [html("div.row.apart"), html("tbody"), html("p.empty")];
+  const names = ["When", "Source", "Kind", "Messages"].map((name) =>
+    html("th", { scope: "col" }, name),
   );
-  const body = html("section.card", { hidden: true }, filter, table, empty, html("div.row", older));
+  const table = html("table.batches", html("thead", html("tr", names, html("td"))), rows);
+  const older = html("button", "Show older");
+
+  const list = view({
+    content: html("div.stack", caption, table, empty, html("div.row", older)),
+    async load(read) {
+      const [shown, { batches, cursor }] = [selection, above];
+      const page = await read("GET", "batches", { query: { ...shown, limit: PAGE_ROWS, cursor } });
+      return { shown, batches: [...batches, ...page.batches], cursor: page.next };
+    },
+    show({ shown, batches, cursor }) {
+      const filtered = shown.source != null || shown.token != null;
+      fill(
+        caption,
+        html("h2", filtered ? ["Batches", origin(shown)] : "All batches"),
+        html(
+          "div.row",
+          filtered && html("a", { href: addressOf("batches") }, "Show all"),
+          filtered && batches.length > 0 && undoAllButton(shown),
+        ),
+      );
+      fill(rows, batches.map(row));
+      older.onclick = () => {
+        above = { batches, cursor };
+        list.refresh();
+      };
+      fill(
+        empty,
+        filtered ? "No batch matches exactly." : "Nothing has been taught in the last 30 days.",
+      );
+      [table.hidden, empty.hidden, older.hidden] = [!batches.length, batches.length > 0, !cursor];
+    },
+  });
+
+  function enter({ source, token }) {
+    [selection, above] = [{ source, token }, FROM_THE_TOP];
+    undoing.clear();
+    senders.select(selection);
+    list.replace();
+  }
+
+  const title = "Batches";
   const lead =
     "Every lesson of the last 30 days, newest first. An undo is exact: the counts become what they would have been without the batch.";
-  return {
-    element: html("div.stack", heading("Batches", lead), said, body),
-    refresh: () => attempt(fill(said), () => load()),
-  };
+  const element = html(
+    "div.stack",
+    heading(title, lead),
+    html("div.columns.narrow-first", senders.element, html("section.card", list.element)),
+    html("div.pinned", undoing.element),
+  );
+  return { title, element, enter };
 }

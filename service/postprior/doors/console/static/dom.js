@@ -16,6 +16,25 @@ export function fill(element, ...children) {
   return element;
 }
 
+const openingTag = (node) =>
+  JSON.stringify([node.nodeName, ...Array.from(node.attributes ?? [], (a) => [a.name, a.value])]);
+
+/** Like `fill`, but keeps the nodes that look the same, and so a selection or the focus in them.
+ * A kept node also keeps its old handlers, so this is for content without any. */
+export function update(element, ...children) {
+  const wanted = [...fill(document.createDocumentFragment(), children).childNodes];
+  const existing = [...element.childNodes];
+  for (const extra of existing.slice(wanted.length)) extra.remove();
+  wanted.forEach((node, index) => {
+    const old = existing[index];
+    if (!old) element.append(node);
+    else if (old.isEqualNode(node)) return;
+    else if (node instanceof Element && openingTag(old) === openingTag(node))
+      update(old, [...node.childNodes]);
+    else old.replaceWith(node);
+  });
+}
+
 /** `html("p.quiet", {id: "a"}, "text")`; the properties may be left out. */
 export function html(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
@@ -42,20 +61,15 @@ export function notice(kind, ...children) {
   return html(`div.notice.${kind}`, { role: kind === "error" && "alert" }, children);
 }
 
-/** A place for messages that a screen reader announces. */
-export function announcer() {
-  return html("div.announcer", { role: "status", tabindex: -1 });
-}
-
 /** Shows a form until it is submitted (true) or dismissed (false). */
 export function ask(title, action, ...children) {
   const dialog = html(
     "dialog",
-    { "aria-label": title },
+    { "aria-labelledby": "dialog-title" },
     html(
       "form",
       { method: "dialog" },
-      html("h2", title),
+      html("h2", { id: "dialog-title" }, title),
       children,
       html(
         "div.row.end",

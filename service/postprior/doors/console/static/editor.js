@@ -1,10 +1,11 @@
 // Where a message is pasted, opened or dropped.
 
-import { card, fill, html, notice } from "./dom.js";
+import { card, fill, html } from "./dom.js";
+import { Problem } from "./http.js";
+import { actions } from "./tasks.js";
 import { plural } from "./words.js";
 
 const MAX_BYTES = 64 << 20;
-const SHOWN_BYTES = 64 << 10;
 const STARTS_AS_MAIL = /^\s*(From \S+ .*\n)?[\w-]+:.*\n([\w-]+:|[ \t]+\S|\s*\n)/;
 const EXAMPLE = `From: Member Rewards <offers@rewards.example.net>
 To: you@example.com
@@ -17,23 +18,21 @@ http://rewards.example.net/claim
 Thanks, and let me know if you have any questions.
 `;
 
-/** `message()` gives a request's body: a `Blob` of mail, a JSON message, or null while empty. */
+/** Calls `onChange` with `{file}`, `{pastedMail}` or `{text}`, or with null when it is emptied. */
 export function editor(onChange) {
   let file = null;
-  let chosen = false;
+  let formChosen = false;
+  const opening = actions();
 
   const text = html("textarea", {
     "aria-label": "The message",
-    placeholder: "Paste a message here, with or without its headers, or drop a file on the page.",
+    dir: "auto",
     spellcheck: "false",
-    oninput: () => {
-      guessForm();
-      onChange();
-    },
+    oninput: changed,
   });
   const choose = () => {
-    chosen = true;
-    onChange();
+    formChosen = true;
+    changed();
   };
   const [asMail, asText] = [0, 1].map(() =>
     html("input", { type: "radio", name: "form", onchange: choose }),
@@ -47,58 +46,76 @@ export function editor(onChange) {
   const picker = html("input", {
     type: "file",
     hidden: true,
-    onchange: () => open([...picker.files]),
+    onchange: () => {
+      open([...picker.files]);
+      picker.value = "";
+    },
   });
-  const note = html("div.announcer", { role: "status" });
+  const fileNote = html("p.quiet");
+  const readText = html("pre", { dir: "auto", tabindex: 0 });
+  const reading = html("details", html("summary", "The text that the filter read"), readText);
 
-  function guessForm() {
-    chosen &&= text.value !== "";
-    if (!chosen)
-      (file || STARTS_AS_MAIL.test(text.value.slice(0, 4096)) ? asMail : asText).checked = true;
-  }
-
-  function put(value, blob = null, remark = null) {
-    [text.value, file, chosen, picker.value] = [value, blob, false, ""];
+  function draw() {
+    formChosen &&= text.value !== "";
+    if (!formChosen)
+      (STARTS_AS_MAIL.test(text.value.slice(0, 4096)) ? asMail : asText).checked = true;
     // A file is sent byte for byte, which a text box could not keep.
-    text.readOnly = form.disabled = Boolean(blob);
-    fill(note, remark);
-    guessForm();
-    onChange();
+    text.readOnly = form.hidden = Boolean(file);
+    text.placeholder = file
+      ? ""
+      : "Paste a message here, with or without its headers, or drop a file on the page.";
+    reading.hidden = true;
+    fileNote.hidden = !file;
+    if (!file) return;
+    const note = ` (${plural(file.size, "byte")}), as the filter reads it. Clear it to type.`;
+    fill(fileNote, html("bdi", file.name), note);
   }
 
-  async function open([first, ...others]) {
+  function changed() {
+    opening.clear();
+    draw();
+    if (file) onChange({ file });
+    else if (!text.value.trim()) onChange(null);
+    else onChange(asMail.checked ? { pastedMail: text.value.trimStart() } : { text: text.value });
+  }
+
+  function put(value, opened = null) {
+    [text.value, file, formChosen] = [value, opened, false];
+    changed();
+  }
+
+  function open([first, ...others]) {
     if (!first) return;
-    const refuse = (reason) => fill(note, notice("error", reason));
-    if (others.length)
-      return refuse(
-        "Drop one message at a time. For many, use postprior score or postprior train.",
-      );
-    if (first.size > MAX_BYTES) return refuse("That file is over the limit of 64 MiB.");
-    const bytes = await first.arrayBuffer().catch(() => null);
-    if (!bytes?.byteLength) return refuse("That file is empty, or cannot be read.");
-    const blob = new Blob([bytes]);
-    const part = blob.size > SHOWN_BYTES ? "; its start is shown" : "";
-    const remark = html(
-      "p.quiet",
-      html("bdi", first.name),
-      ` (${plural(blob.size, "byte")}${part}). Clear it to type.`,
-    );
-    put(await blob.slice(0, SHOWN_BYTES).text(), blob, remark);
+    put("");
+    opening.run(async ({ isCurrent }) => {
+      if (others.length)
+        throw new Problem(
+          "drop one message at a time. For many, use postprior score or postprior train",
+        );
+      if (first.size > MAX_BYTES) throw new Problem("that file is over the limit of 64 MiB");
+      // A copy, so that what is marked is what was scored, even if the file changes on disk.
+      const bytes = await first.arrayBuffer().catch(() => null);
+      if (!bytes?.byteLength) throw new Problem("that file is empty, or cannot be read");
+      if (isCurrent()) put("", new File([bytes], first.name));
+    });
   }
 
-  function message() {
-    if (file || !text.value.trim()) return file;
-    return asMail.checked ? new Blob([text.value.trimStart()]) : { text: text.value };
+  /** Shows what the service read in a mail: for a file, in the box itself. */
+  function showReading({ sender, subject, text: body }) {
+    const headers = [sender && `From: ${sender}`, subject && `Subject: ${subject}`];
+    const whole = [headers.filter(Boolean).join("\n"), body.trim()].filter(Boolean).join("\n\n");
+    if (file) text.value = whole;
+    else [readText.textContent, reading.hidden] = [whole, false];
   }
 
-  guessForm();
+  draw();
   const buttons = html(
     "div.row.corner",
     html("button", { onclick: () => picker.click() }, "Open a file"),
     html("button", { onclick: () => put(EXAMPLE) }, "Use an example"),
     html("button", { onclick: () => put("") }, "Clear"),
   );
-  const element = card("Message", buttons, text, note, form, picker);
+  const element = card("Message", buttons, opening.element, text, fileNote, form, reading, picker);
   element.classList.add("editor");
-  return { element, message, open };
+  return { element, open, showReading };
 }

@@ -2,7 +2,7 @@
 
 import { card, html } from "./dom.js";
 import { roundTogether } from "./odds.js";
-import { capital, count, percent, signed } from "./words.js";
+import { capital, count, priorPercent, signed } from "./words.js";
 
 const FIELDS = {
   body: ["Words", "body"],
@@ -22,7 +22,7 @@ const side = (logOdds) => (logOdds > 0 ? "spam" : "ham");
 export function partsCard({ explanation, log_odds, prior }) {
   const fields = Object.entries(explanation.fields).filter(([, share]) => share);
   const parts = [
-    [`Prior of ${percent(prior)}`, explanation.prior_log_odds],
+    [`Prior of ${priorPercent(prior)}`, explanation.prior_log_odds],
     ["Baseline", explanation.offset],
     ...fields
       .sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]))

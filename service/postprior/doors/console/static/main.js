@@ -1,33 +1,39 @@
-// Shows the page that the address names. A page is made once, and keeps what was typed into it.
+// Shows the page that the address names.
 
+import { account, showAccount } from "./account.js";
+import { addressOf, currentAddress } from "./address.js";
 import { batchesPage } from "./batches.js";
-import { fill } from "./dom.js";
+import { connection, watchConnection } from "./connection.js";
+import { fill, html } from "./dom.js";
 import { priorPage } from "./prior.js";
 import { statusPage } from "./status.js";
 import { tryPage } from "./try.js";
 
+// A page is `{title, element, enter(parameters)}`. It is made once, and keeps what was typed into
+// it. `enter` is called whenever the address changes to it, or its parameters do.
 const pages = new Map([
-  ["#status", statusPage()],
-  ["#try", tryPage()],
-  ["#prior", priorPage()],
-  ["#batches", batchesPage()],
+  ["status", statusPage()],
+  ["try", tryPage()],
+  ["prior", priorPage()],
+  ["batches", batchesPage()],
 ]);
+const links = new Map(
+  [...pages].map(([name, page]) => [page, html("a", { href: addressOf(name) }, page.title)]),
+);
+let shown = null;
 
 function show() {
-  const hash = pages.has(location.hash) ? location.hash : "#status";
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === hash ? "page" : null;
-    if (link.hash === hash) document.title = `${link.textContent} · Postprior`;
+  const { page: name, parameters } = currentAddress();
+  const page = pages.get(name) ?? pages.get("status");
+  if (page !== shown) {
+    for (const [each, link] of links) link.ariaCurrent = each === page ? "page" : null;
+    document.title = `${page.title} · Postprior`;
+    fill(document.querySelector("main"), page.element);
+    if (shown) document.querySelector("h1").focus();
+    shown = page;
   }
-  const page = pages.get(hash);
-  fill(document.querySelector("main"), page.element);
-  page.refresh();
+  page.enter(parameters);
 }
-
-addEventListener("hashchange", () => {
-  show();
-  document.querySelector("h1").focus();
-});
 
 // A file dropped anywhere is a message to try. Left to itself, the browser would open it.
 addEventListener("dragover", (event) => {
@@ -40,8 +46,14 @@ addEventListener("drop", (event) => {
   document.body.classList.remove("dropping");
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
-  location.hash = "#try";
-  pages.get("#try").open(event.dataTransfer.files);
+  location.hash = addressOf("try");
+  pages.get("try").open(event.dataTransfer.files);
 });
 
+addEventListener("hashchange", show);
+account.addEventListener("signed-in", showAccount);
+connection.addEventListener("recovered", showAccount);
+fill(document.querySelector("nav"), [...links.values()]);
 show();
+showAccount();
+watchConnection();

@@ -1,7 +1,7 @@
 // Log-odds: the scale on which a prior and evidence add up.
 
 import { html } from "./dom.js";
-import { percent } from "./words.js";
+import { priorPercent } from "./words.js";
 
 export const logit = (share) => Math.log(share / (1 - share));
 const expit = (logOdds) => 1 / (1 + Math.exp(-logOdds));
@@ -18,12 +18,12 @@ export function priorSlider(label, onMove) {
   input.addEventListener("input", () => {
     const exact = expit(input.valueAsNumber);
     const share = Number(exact.toFixed(Math.min(exact, 1 - exact) < 0.01 ? 4 : 3));
-    input.setAttribute("aria-valuetext", percent(share));
+    input.setAttribute("aria-valuetext", priorPercent(share));
     onMove(share);
   });
   const show = (share) => {
     input.value = logit(share);
-    input.setAttribute("aria-valuetext", percent(share));
+    input.setAttribute("aria-valuetext", priorPercent(share));
   };
   return { input, show };
 }

@@ -1,14 +1,11 @@
 // The prior: what the traffic says it should be, what a change would do, and what it has been.
 
-import { call, change } from "./api.js";
 import { reliabilityChart } from "./charts.js";
-import { announcer, card, fill, heading, html, notice } from "./dom.js";
-import { priorSlider } from "./odds.js";
-import { estimateView, previewView } from "./survey.js";
-import { action, attempt, coalesced } from "./tasks.js";
-import { PRIOR_SOURCES, ago, capital, count, percent, span, time } from "./words.js";
+import { card, fill, heading, html, notice } from "./dom.js";
+import { proposal } from "./proposal.js";
+import { actions, view } from "./tasks.js";
+import { PRIOR_SOURCES, ago, count, priorPercent, time } from "./words.js";
 
-const WINDOWS_SECONDS = [3600, 86400, 7 * 86400];
 const SHOWN_CHANGES = 8;
 
 function historyView(changes) {
@@ -22,7 +19,7 @@ function historyView(changes) {
         reverts ? "reverted" : source === "training" ? "reset" : PRIOR_SOURCES[source],
         token && html("small", `token ${token}`),
       ),
-      html("td.number", spam ? percent(spam) : "learned share"),
+      html("td.number", spam ? priorPercent(spam) : "learned share"),
     );
   return html("table", html("tbody", changes.slice(0, SHOWN_CHANGES).map(row)));
 }
@@ -44,114 +41,44 @@ function calibrationView({ reliability, samples, fitted_at, warnings }) {
 }
 
 export function priorPage() {
-  /** The prior being considered. Null stands for the estimate. */
-  let proposed = null;
-  let settings = null;
-  let surveyed = null;
+  /** The latest change that the page shows. The service refuses to replace any other. */
+  let latestChange = 0;
+  const [changing, refitting] = [actions(), actions()];
+  const [inForce, history, calibration] = [0, 1, 2].map(() => html("div.stack"));
+  const proposed = proposal((body) => changeTask("PUT", "prior", body));
 
-  const [problem, changed, applied, refitted] = [
-    announcer(),
-    announcer(),
-    announcer(),
-    announcer(),
-  ];
-  const [inForce, estimate, preview, history, calibration] = [0, 1, 2, 3, 4].map(() =>
-    html("div.stack"),
-  );
-  const period = html("select", {
-    "aria-label": "Traffic from",
-    onchange: () => attempt(problem, survey),
-  });
-  const typed = html("input", {
-    type: "number",
-    min: 0.0001,
-    max: 99.9999,
-    step: "any",
-    required: true,
-    "aria-label": "New prior, in percent",
-  });
-  const slider = priorSlider("New prior", (share) => propose(share));
-  const useEstimate = html(
-    "button",
-    { type: "button", onclick: () => propose(null) },
-    "Use the estimate",
-  );
-  const window_seconds = () => Number(period.value);
-
-  const survey = coalesced(async () => {
-    surveyed = await call("POST", "prior/estimate", {
-      body: { window_seconds: window_seconds(), preview: proposed },
-    });
-    fill(problem);
-    fill(estimate, estimateView(surveyed));
-    fill(preview, previewView(surveyed, settings));
-    useEstimate.disabled = !surveyed.sample_size;
-    if (proposed === null) showProposal(surveyed.preview.proposed.prior);
-  });
-
-  function showProposal(share) {
-    typed.value = Number((share * 100).toFixed(2));
-    slider.show(share);
-  }
-
-  function propose(share, { keepTyped = false } = {}) {
-    proposed = share;
-    if (share) (keepTyped ? slider.show : showProposal)(share);
-    fill(applied);
-    attempt(applied, survey);
-  }
-
-  typed.addEventListener("input", () => {
-    if (typed.validity.valid)
-      propose(Number((typed.valueAsNumber / 100).toPrecision(12)), { keepTyped: true });
-  });
-
-  async function report(place) {
-    const { spam } = await load();
-    fill(place, notice("good", `Verdicts now assume ${percent(spam)} spam.`));
-  }
-
-  function changer(method, path, body) {
-    return action(changed, async () => {
-      await change(method, path, { body });
-      await report(changed);
-    });
-  }
-
-  const apply = action(applied, async () => {
-    if (proposed !== null || !surveyed.sample_size) {
-      await change("PUT", "prior", { body: { spam: proposed ?? surveyed.preview.proposed.prior } });
-    } else if (
-      !(
-        await change("POST", "prior/estimate", {
-          body: { window_seconds: window_seconds(), apply: true },
-        })
-      ).applied
-    ) {
-      fill(
-        applied,
-        notice(
+  function changeTask(method, path, body) {
+    const query = { replaces: latestChange };
+    return async ({ change }) => {
+      try {
+        const { spam } = await change(method, path, { query, body });
+        await page.refresh();
+        return notice("good", `The prior was set to ${priorPercent(spam)}.`);
+      } catch (problem) {
+        if (problem.status !== 409) throw problem;
+        await page.refresh();
+        return notice(
           "warning",
-          "Not applied: too few messages are behind this estimate. Type a prior to set it yourself.",
-        ),
-      );
-      return;
-    }
-    await report(applied);
-  });
+          "Nothing was set: the prior had been changed since this page showed it. The page is now up to date.",
+        );
+      }
+    };
+  }
 
-  const refit = action(refitted, async () => {
+  async function refit({ change }) {
     await change("POST", "calibration");
-    await load();
-    fill(refitted, notice("good", "The calibration is up to date."));
-  });
+    await page.refresh();
+    return notice("good", "The calibration is up to date.");
+  }
 
-  function inForceView(prior, [last, before]) {
-    const earlier = before?.spam ? percent(before.spam) : "the learned share";
+  function inForceView(prior, [last, before], settings) {
+    const earlier = before?.spam ? priorPercent(before.spam) : "the learned share";
+    const button = (text, method, path) =>
+      html("button", { onclick: () => changing.run(changeTask(method, path)) }, text);
     return [
       html(
         "div.verdict",
-        html("strong", percent(prior.spam)),
+        html("strong", priorPercent(prior.spam)),
         html("span", `spam, ${PRIOR_SOURCES[prior.source]}`),
       ),
       html(
@@ -165,76 +92,52 @@ export function priorPage() {
         ),
       html(
         "div.row",
-        last &&
-          html(
-            "button",
-            { onclick: changer("POST", "prior/revert", { id: last.id }) },
-            `Revert to ${earlier}`,
-          ),
+        last && button(`Revert to ${earlier}`, "POST", "prior/revert"),
         prior.source !== "training" &&
           before?.spam &&
-          html("button", { onclick: changer("DELETE", "prior") }, "Use the learned share"),
+          button("Use the learned share", "DELETE", "prior"),
       ),
     ];
   }
 
-  async function load() {
-    const { changes } = await call("GET", "prior/history");
-    const [model, prior] = await Promise.all([call("GET", "model"), call("GET", "prior")]);
-    settings = model.settings;
-    if (!period.length) {
-      const usual = settings.traffic_window_seconds;
-      const choices = [...new Set([...WINDOWS_SECONDS, usual])].sort((a, b) => a - b);
-      fill(
-        period,
-        choices.map((value) =>
-          html("option", { value, selected: value === usual }, capital(`the last ${span(value)}`)),
+  const page = view({
+    content: html(
+      "div.stack",
+      html("div.columns.level", card("In force", inForce, changing.element), proposed.estimateCard),
+      proposed.previewCard,
+      html(
+        "div.columns.level",
+        card(
+          "Can the probabilities be trusted?",
+          html("div.corner", html("button", { onclick: () => refitting.run(refit) }, "Refit now")),
+          refitting.element,
+          calibration,
         ),
-      );
-    }
-    await survey();
-    for (const place of [changed, applied, refitted]) fill(place);
-    fill(inForce, inForceView(prior, changes));
-    fill(history, historyView(changes));
-    fill(calibration, calibrationView(model.calibration));
-    body.hidden = false;
-    return prior;
+        card("Latest changes", history),
+      ),
+    ),
+    async load(read) {
+      // History needs the higher role, so it goes first: one token then does for all three.
+      const { changes } = await read("GET", "prior/history");
+      const [model, prior] = await Promise.all([read("GET", "model"), read("GET", "prior")]);
+      return { changes, model, prior };
+    },
+    show({ changes, model, prior }) {
+      latestChange = changes[0]?.id ?? 0;
+      fill(inForce, inForceView(prior, changes, model.settings));
+      fill(history, historyView(changes));
+      fill(calibration, calibrationView(model.calibration));
+      proposed.refresh(model.settings);
+    },
+  });
+
+  function enter() {
+    changing.clear();
+    refitting.clear();
+    proposed.reset();
+    page.replace();
   }
 
-  const body = html(
-    "div.stack",
-    { hidden: true },
-    html(
-      "div.columns.level",
-      card("In force", inForce, changed),
-      card("Estimated from traffic", html("div.corner", period), estimate),
-    ),
-    card(
-      "Preview a new prior",
-      html(
-        "form.row.proposal",
-        { onsubmit: apply },
-        html("span.unit", typed, "%"),
-        slider.input,
-        useEstimate,
-        html("button.primary", "Apply"),
-      ),
-      applied,
-      preview,
-    ),
-    html(
-      "div.columns.level",
-      card(
-        "Can the probabilities be trusted?",
-        html("div.corner", html("button", { onclick: refit }, "Refit now")),
-        refitted,
-        calibration,
-      ),
-      card("Latest changes", history),
-    ),
-  );
-  return {
-    element: html("div.stack", heading("Prior"), problem, body),
-    refresh: () => attempt(problem, load),
-  };
+  const title = "Prior";
+  return { title, element: html("div.stack", heading(title), page.element), enter };
 }

@@ -1,10 +1,10 @@
 // What has been learned, and what to do next.
 
-import { call } from "./api.js";
+import { currentToken } from "./account.js";
 import { verdictBar } from "./charts.js";
-import { card, fill, heading, html, notice } from "./dom.js";
+import { card, heading, html, notice, update } from "./dom.js";
 import { logit } from "./odds.js";
-import { attempt } from "./tasks.js";
+import { view } from "./tasks.js";
 import {
   PRIOR_SOURCES,
   ago,
@@ -12,12 +12,12 @@ import {
   count,
   percent,
   plural,
+  priorPercent,
   sentence,
   span,
   time,
 } from "./words.js";
 
-const POLL_MILLISECONDS = 3000;
 const THIN_BELOW = 200;
 const IDLE_DAYS = 7;
 const FAR_LOG_ODDS = Math.log(3);
@@ -61,7 +61,7 @@ function isFar(prior, { low, high, warning_codes }) {
   );
 }
 
-function nextSteps(model, prior, survey) {
+function nextSteps(model, prior, estimated) {
   if (model.reason) {
     return [
       step(
@@ -80,7 +80,7 @@ function nextSteps(model, prior, survey) {
   }
   const thin = ["spam", "ham"].filter((label) => model.messages[label] < THIN_BELOW);
   const idle = Date.now() - new Date(model.last_feedback_at) > IDLE_DAYS * 86400e3;
-  const off = survey && isFar(prior.spam, survey);
+  const off = estimated && isFar(prior.spam, estimated);
   const toPrior = html("a", { href: "#prior" }, "See what a change would do");
   return [
     thin.length > 0 &&
@@ -110,7 +110,7 @@ function nextSteps(model, prior, survey) {
           "Bring the prior in line with your traffic",
           html(
             "p",
-            `Verdicts assume ${percent(prior.spam)} spam, but recent traffic holds about ${percent(survey.estimate)}. `,
+            `Verdicts assume ${priorPercent(prior.spam)} spam, but recent traffic holds about ${percent(estimated.estimate)}. `,
             toPrior,
             ".",
           ),
@@ -121,7 +121,7 @@ function nextSteps(model, prior, survey) {
           "Tell it how much of your mail is spam",
           html(
             "p",
-            `Verdicts assume ${percent(prior.spam)}, as in the mail it learned from. Your traffic may differ. `,
+            `Verdicts assume ${priorPercent(prior.spam)}, as in the mail it learned from. Your traffic may differ. `,
             toPrior,
             ".",
           ),
@@ -148,31 +148,30 @@ function facts({ settings, calibration, tokens, version, checksum }) {
   );
 }
 
-function traffic({ settings }, survey) {
+function traffic({ settings }, estimated) {
   const last = `the last ${span(settings.traffic_window_seconds)}`;
-  if (!survey.sample_size)
+  if (!estimated.sample_size)
     return card("Recent traffic", html("p.quiet", `No verdicts in ${last}.`));
-  const lead = `${plural(survey.sample_size, "message")} in ${last}, judged under the prior in force.`;
-  return card("Recent traffic", html("p.quiet", lead), verdictBar(survey.preview.current));
+  const lead = `${plural(estimated.sample_size, "message")} in ${last}, judged under the prior in force.`;
+  return card("Recent traffic", html("p.quiet", lead), verdictBar(estimated.preview.current));
 }
 
-function report(model, prior, survey) {
-  const steps = nextSteps(model, prior, survey);
+function report({ model, prior, estimated }) {
+  const steps = nextSteps(model, prior, estimated);
   const fed = model.last_feedback_at;
   return [
-    model.store_error &&
-      notice(
-        "error",
-        `The store is not being followed, so learning will fail. Verdicts still come from memory. ${sentence(model.store_error)}`,
-      ),
-    model.reason
-      ? notice("warning", `Every verdict is “unsure” for now. ${sentence(model.reason)}`)
-      : !model.store_error && notice("good", "The filter is giving verdicts."),
+    html(
+      "div.stack.health",
+      model.reason
+        ? notice("warning", `Every verdict is “unsure” for now. ${sentence(model.reason)}`)
+        : !model.store_error && notice("good", "The filter is giving verdicts."),
+      model.warnings.map((text) => notice("warning", text)),
+    ),
     html(
       "div.tiles",
       learned("spam", model),
       learned("ham", model),
-      tile("Prior", percent(prior.spam), html("p", PRIOR_SOURCES[prior.source])),
+      tile("Prior", priorPercent(prior.spam), html("p", PRIOR_SOURCES[prior.source])),
       tile(
         "Last lesson",
         fed ? capital(ago(fed)) : "Never",
@@ -192,7 +191,7 @@ function report(model, prior, survey) {
                 "Nothing. Keep the corrections coming, and it keeps up with your mail.",
               ),
         ),
-        survey && !model.reason && traffic(model, survey),
+        estimated && !model.reason && traffic(model, estimated),
       ),
       card("The model", facts(model)),
     ),
@@ -200,33 +199,30 @@ function report(model, prior, survey) {
 }
 
 export function statusPage() {
-  const [problem, body] = [html("div.announcer"), html("div.stack")];
-  const element = html("div.stack", heading("Status"), problem, body);
-  let shown = null;
+  const content = html("div.stack");
+  let last = {};
 
-  const load = (polling) =>
-    attempt(problem, async (retried) => {
-      const quietly = polling && !retried;
-      const [model, prior] = await Promise.all(
-        ["model", "prior"].map((path) => call("GET", path, { quietly })),
-      );
-      fill(problem);
+  const status = view({
+    content,
+    live: true,
+    async load(read) {
+      const [model, prior] = await Promise.all([read("GET", "model"), read("GET", "prior")]);
       // The estimate reads the store, so it waits for a change in the model, or the next minute.
-      const news = JSON.stringify([model, prior, Math.floor(Date.now() / 60e3)]);
-      if (quietly && news === shown) return;
-      shown = news;
-      // The estimate needs the store and the admin role. The rest is worth showing without it.
-      const survey = model.store_error
+      const key = JSON.stringify([model, prior, currentToken(), Math.floor(Date.now() / 60e3)]);
+      if (key === last.key) return last;
+      // It also needs the admin role. The rest is worth showing without it.
+      const estimated = model.store_error
         ? null
-        : await call("POST", "prior/estimate", { quietly: true }).catch(() => null);
-      fill(body, report(model, prior, survey));
-    });
+        : await read("POST", "prior/estimate", { quietly: true }).catch(() => null);
+      return { key, model, prior, estimated };
+    },
+    show(answer) {
+      last = answer;
+      update(content, report(answer));
+    },
+  });
 
-  setInterval(() => {
-    const watched = element.isConnected && !document.hidden && !document.querySelector("dialog");
-    // Drawing again would drop the focus, or a command that is being copied.
-    const inUse = element.querySelector("a:focus, button:focus") || !getSelection().isCollapsed;
-    if (watched && !inUse) load(true);
-  }, POLL_MILLISECONDS);
-  return { element, refresh: () => load(false) };
+  const title = "Status";
+  const element = html("div.stack", heading(title), status.element);
+  return { title, element, enter: () => status.refresh() };
 }

@@ -1,147 +1,128 @@
 // Try a message: its verdict, under any prior, and the reasons. Then teach the filter its label.
 
-import { call, change } from "./api.js";
 import { verdictScale } from "./charts.js";
-import { announcer, fill, heading, html, notice } from "./dom.js";
+import { card, fill, heading, html } from "./dom.js";
 import { editor } from "./editor.js";
 import { partsCard, tokensCard } from "./explanation.js";
+import { marker } from "./marks.js";
 import { priorSlider } from "./odds.js";
-import { action, attempt, coalesced } from "./tasks.js";
-import { capital, percent, sentence } from "./words.js";
+import { WHILE_TYPING, view } from "./tasks.js";
+import { capital, percent, priorPercent, sentence } from "./words.js";
 
-const TYPING_MILLISECONDS = 150;
+/** The body to score and to mark, and for mail what the service reads in it. */
+async function prepare(read, { file, pastedMail, text }) {
+  if (text) return { body: { text } };
+  const options = file ? { body: file } : { body: new Blob([pastedMail]), query: { pasted: true } };
+  const reading = await read("POST", "read", options);
+  return { reading, body: file ?? { raw_base64: reading.raw_base64 } };
+}
 
-function outcome(receipt, label) {
-  if (receipt.overruled)
-    return "A later correction gives this message another label, so nothing changed.";
-  if (receipt.unchanged) return `It had already been learned as ${label}.`;
-  return receipt.relabelled ? `Relabelled as ${label}.` : `Learned as ${label}.`;
+async function score(read, body, prior) {
+  try {
+    return await read("POST", "score", { query: { explain: true, prior }, body, quietly: true });
+  } catch (problem) {
+    if (!problem.needsToken) throw problem;
+    // A caller who may not see explanations still gets the verdict.
+    const explain = problem.status === 401;
+    return read("POST", "score", { query: { explain, trial: true, prior }, body });
+  }
+}
+
+function verdictWords({ verdict, probability, reason }) {
+  // An extreme score arrives rounded to certainty.
+  const likely = percent(Math.min(Math.max(probability, 1e-9), 1 - 1e-9));
+  return [
+    html(`strong.${verdict}`, capital(verdict)),
+    html("span", reason ? sentence(reason) : `${capital(likely)} likely to be spam`),
+  ];
 }
 
 export function tryPage() {
+  /** What the editor holds, and once it is known, what `prepare` made of it. */
+  let message = null;
   let supposed = null;
-  let settings = null;
-  let typing;
   const tokensView = { all: false };
 
-  const [problem, taught] = [announcer(), announcer()];
   const verdict = html("div.verdict", { role: "status" });
-  const [scale, priorText, reasons] = [html("div"), html("span"), html("div.columns.level")];
+  const [scale, priorText, marks] = [html("div"), html("span"), html("div")];
+  const reasons = html("div.columns.level");
   const slider = priorSlider("Suppose another prior", suppose);
   const back = html(
     "button.link",
-    { onclick: () => suppose(null).then(() => slider.input.focus()) },
+    {
+      onclick: () => {
+        suppose(null);
+        slider.input.focus();
+      },
+    },
     "Back to the prior in force",
-  );
-  const marks = ["spam", "ham"].map((label) =>
-    html(`button.${label}`, { onclick: action(taught, () => mark(label)) }, `Mark as ${label}`),
-  );
-  const result = html(
-    "div.stack",
-    verdict,
-    scale,
-    html("div", html("div.row.apart", priorText, back), slider.input),
-    html("div.row", marks),
-    taught,
   );
   const empty = html(
     "p.empty",
     "The verdict and its reasons appear as you type. Trying a message teaches nothing, and does not count as traffic.",
   );
 
-  const score = coalesced(() =>
-    attempt(problem, async () => {
-      const body = input.message();
-      try {
-        const answer =
-          body &&
-          (await call("POST", "score", { query: { explain: true, prior: supposed }, body }));
-        if (answer && settings?.version !== answer.version)
-          settings = { ...(await call("GET", "model")).settings, version: answer.version };
-        fill(problem);
-        show(answer);
-      } catch (error) {
-        // An earlier verdict must not stand beside a message that did not get it.
-        show(null);
-        throw error;
-      }
-    }),
-  );
-  const input = editor(() => {
-    fill(taught);
-    clearTimeout(typing);
-    typing = setTimeout(score, TYPING_MILLISECONDS);
+  const result = view({
+    content: html(
+      "div.stack",
+      verdict,
+      scale,
+      html("div", html("div.row.apart", priorText, back), slider.input),
+      marks,
+    ),
+    alsoShownIn: [reasons],
+    async load(read) {
+      const asked = message;
+      if (!asked) return null;
+      asked.prepared ??= await prepare(read, asked);
+      const answer = await score(read, asked.prepared.body, supposed);
+      const { settings } = await read("GET", "model");
+      return { ...asked.prepared, answer, settings };
+    },
+    show({ body, reading, answer, settings }) {
+      if (reading) input.showReading(reading);
+      fill(verdict, verdictWords(answer));
+      fill(scale, !answer.reason && verdictScale(answer.log_odds, settings));
+      fill(
+        priorText,
+        supposed ? "Supposing that " : "Assuming that ",
+        html("b", priorPercent(answer.prior)),
+        " of mail is spam",
+      );
+      back.hidden = !supposed;
+      if (!supposed) slider.show(answer.prior);
+      if (!marks.firstChild)
+        fill(
+          marks,
+          marker(body, answer.message_id, () => result.refresh()),
+        );
+      fill(reasons, answer.explanation && [partsCard(answer), tokensCard(answer, tokensView)]);
+    },
+  });
+
+  const input = editor((given) => {
+    message = given;
+    empty.hidden = Boolean(given);
+    fill(marks);
+    result.replace(given ? WHILE_TYPING : {});
   });
 
   function suppose(prior) {
     supposed = prior;
-    return score();
+    result.refresh(WHILE_TYPING);
   }
 
-  function show(answer) {
-    [result.hidden, empty.hidden] = [!answer, Boolean(answer)];
-    fill(reasons, answer && [partsCard(answer), tokensCard(answer, tokensView)]);
-    if (!answer) return;
-    // An extreme score arrives rounded to certainty.
-    const probability = Math.min(Math.max(answer.probability, 1e-9), 1 - 1e-9);
-    fill(
-      verdict,
-      html(`strong.${answer.verdict}`, capital(answer.verdict)),
-      html(
-        "span",
-        answer.reason
-          ? sentence(answer.reason)
-          : `${capital(percent(probability))} likely to be spam`,
-      ),
-    );
-    fill(scale, !answer.reason && verdictScale(answer.log_odds, settings));
-    fill(
-      priorText,
-      supposed ? "Supposing that " : "Assuming that ",
-      html("b", percent(answer.prior)),
-      " of mail is spam",
-    );
-    back.hidden = !supposed;
-    if (!supposed) slider.show(answer.prior);
-  }
-
-  async function mark(label) {
-    const body = input.message();
-    if (!body) return;
-    const receipt = await change("POST", "feedback", { query: { label, source: "console" }, body });
-    const undo = action(taught, async () => {
-      await change("DELETE", `batches/${encodeURIComponent(receipt.id)}`);
-      await score();
-      fill(taught, notice("good", "Undone."));
-    });
-    await score();
-    fill(
-      taught,
-      notice(
-        "good",
-        html("span", outcome(receipt, label)),
-        html("button.link", { onclick: undo }, "Undo"),
-      ),
-    );
-  }
-
-  show(null);
+  const title = "Try a message";
   const element = html(
     "div.stack",
-    heading("Try a message"),
-    html(
-      "div.columns.level",
-      input.element,
-      html(
-        "section.card",
-        { "aria-label": "Verdict" },
-        html("h2", "Verdict"),
-        problem,
-        empty,
-        result,
-      ),
-    ),
+    heading(title),
+    html("div.columns.level", input.element, card("Verdict", empty, result.element)),
     reasons,
   );
-  return { element, refresh: score, open: input.open };
+  function enter() {
+    // A mark may have been undone on another page since.
+    fill(marks);
+    result.replace();
+  }
+  return { title, element, enter, open: input.open };
 }

@@ -34,6 +34,13 @@ export function percent(share) {
   return `${Number((share * 100).toFixed(margin < 0.01 ? 2 : 1))}%`;
 }
 
+/** A prior, with enough digits to tell it from its neighbours and from 0% and 100%. */
+export function priorPercent(share) {
+  const margin = Math.min(share, 1 - share) || 1;
+  const digits = Math.min(Math.max(2, -Math.floor(Math.log10(margin))), 20);
+  return `${(share * 100).toFixed(digits).replace(/\.?0+$/, "")}%`;
+}
+
 /** "hour" or "36 hours", to follow "the last". */
 export function span(seconds) {
   const [unit, size] = UNITS.find(([, size]) => seconds % size === 0);

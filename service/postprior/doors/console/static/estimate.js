@@ -2,7 +2,7 @@
 
 import { distributionChart, intervalChart } from "./charts.js";
 import { html, notice } from "./dom.js";
-import { count, percent, plural } from "./words.js";
+import { count, percent, plural, priorPercent } from "./words.js";
 
 const ROWS = [
   ["Called spam", "spam"],
@@ -12,43 +12,43 @@ const ROWS = [
   ["Spam not caught, expected", "misses", 1],
 ];
 
-export function estimateView(survey) {
-  if (!survey.sample_size) {
+export function estimateView(answer) {
+  if (!answer.sample_size) {
     return html(
       "p.empty",
       "No verdicts in this time. Once mail is scored, the share of spam in it is estimated here, without any labels.",
     );
   }
-  const { estimate, low, high, sample_size, warnings, preview } = survey;
+  const { estimate, low, high, sample_size, warnings, preview } = answer;
   return [
     html(
       "div.verdict",
-      html("strong", percent(estimate)),
+      html("strong", priorPercent(estimate)),
       html(
         "span",
         `spam in ${plural(sample_size, "message")}, likely from ${percent(low)} to ${percent(high)}`,
       ),
     ),
-    html("div", intervalChart(survey, preview.current.prior)),
+    html("div", intervalChart(answer, preview.current.prior)),
     warnings.map((text) => notice("warning", text)),
   ];
 }
 
-export function previewView(survey, settings) {
-  if (!survey.sample_size) return html("p.quiet", "There is no recent traffic to preview it on.");
-  const { current, proposed, changed } = survey.preview;
+export function previewView(answer, settings) {
+  if (!answer.sample_size) return html("p.quiet", "There is no recent traffic to preview it on.");
+  const { current, proposed, changed } = answer.preview;
   const cell = (value, digits) => html("td.number", digits ? value.toFixed(digits) : count(value));
   const column = (name, { prior }) =>
-    html("th.number", { scope: "col" }, name, html("small", percent(prior)));
+    html("th.number", { scope: "col" }, name, html("small", priorPercent(prior)));
   return html(
     "div.columns.wide-first",
-    html("div", distributionChart(survey, settings)),
+    html("div", distributionChart(answer, settings)),
     html(
       "table.preview",
       html(
         "caption",
         changed
-          ? `${plural(changed, "verdict")} of ${count(survey.sample_size)} would change.`
+          ? `${plural(changed, "verdict")} of ${count(answer.sample_size)} would change.`
           : "No verdict would change.",
       ),
       html("thead", html("tr", html("td"), column("Now", current), column("New", proposed))),
