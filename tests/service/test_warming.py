@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 import postprior_model
-from tests.support.processes import POSTPRIOR, environment, wait_until
+from tests.support.processes import POSTPRIOR, Server, environment, wait_until
 
 WARM = """
 import json, sys
@@ -81,6 +81,17 @@ def test_the_second_process_stops_compiling_when_the_first_is_killed(tmp_path):
             first.kill()
     wait_until(has_ended, 120)
     assert not list(tmp_path.rglob("render.*"))
+
+
+def test_the_log_of_a_first_start_says_once_that_it_compiles(tmp_path):
+    cache = tmp_path / "cache"
+    server = Server(tmp_path, tmp_path / "model.sqlite", env={"NUMBA_CACHE_DIR": str(cache)})
+    with server.start(wait=False):
+        wait_until(lambda: list(cache.rglob("*.nbc")), 240)
+        lines = [line for line in server.log.read_text().splitlines() if "compil" in line]
+
+    (line,) = lines
+    assert "NUMBA_CACHE_DIR" in json.loads(line)["message"]
 
 
 def test_a_command_says_why_it_compiles_at_every_start(tmp_path):
