@@ -31,7 +31,7 @@ def _refuse(error: Exception) -> Reply:
     # Haraka ignores the status, and knows an error by `error` being the only key.
     problem = problem_reply(error)
     body = orjson.dumps({"error": orjson.loads(problem.body)["detail"]})
-    return problem._replace(body=body, content_type=JSON)
+    return Reply(problem.status, body, JSON, problem.headers)
 
 
 _rule = partial(rule, door="rspamd", refuse=_refuse)

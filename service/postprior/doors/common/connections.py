@@ -140,11 +140,13 @@ class Connection(asyncio.Protocol):
         self.finished = True
         if self.transport.is_closing():
             return
-        self.wait_for_client()
         if more_input and not self.input_ended:
+            self.wait_for_client()
             self.transport.resume_reading()
             self.transport.write_eof()
         else:
+            if self.transport.get_write_buffer_size():
+                self.wait_for_client()
             self.transport.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -159,7 +161,7 @@ class Connection(asyncio.Protocol):
             return
         self._input_bytes += len(data)
         self.received(data)
-        if self._input_bytes and not self.transport.get_write_buffer_size():
+        if self._input_bytes and not (self.finished or self.transport.get_write_buffer_size()):
             self.connections.mark_active(self, min(self._input_bytes, _MOST_COUNTED_INPUT_BYTES))
 
     def eof_received(self) -> bool:

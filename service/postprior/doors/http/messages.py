@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from postprior.doors.common.errors import UnsupportedEncoding
 from postprior.doors.web.bodies import is_json_message, parse_json
 from postprior.doors.web.dependencies import Input
-from postprior.doors.web.exchange import Call
+from postprior.doors.web.exchange import JSON, Call, media_type
 from postprior.errors import Invalid
 from postprior.filter import Filter
 from postprior_model.mail import read_text
@@ -84,7 +84,7 @@ Given = TypeVar("Given", bound=MessageIn)
 
 def json_message(call: Call, schema: type[Given]) -> Given | None:
     """The body as a `schema`, or `None` if it is raw mail."""
-    if call.is_json:
+    if media_type(call.headers.get(b"content-type", b"")) == JSON:
         return parse_json(call.body, schema)
     if is_json_message(call.body):
         raise UnsupportedEncoding(

@@ -84,7 +84,7 @@ class _SpamdConnection(Connection):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        if self.is_waiting:  # Otherwise `_serve` still holds the mail.
+        if self.finished or self._reader:  # Otherwise `_serve` still holds the mail.
             self._held.release()
 
     def _begin(self, request: Request | Exception) -> None:

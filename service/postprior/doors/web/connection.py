@@ -6,7 +6,6 @@ direct route is answered in the callback that reads it. Any other becomes an ASG
 
 import asyncio
 import time
-from collections.abc import Iterable
 from email.utils import formatdate
 from functools import lru_cache
 from http import HTTPStatus
@@ -22,7 +21,6 @@ from postprior.doors.web.gate import Gate
 from postprior.service.lanes import INLINE_BYTES
 
 _READ_AHEAD_BYTES = 64 << 10
-_STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in HTTPStatus}
 _NEED_ASGI = frozenset((b"content-encoding", b"compression", b"expect"))
 
 
@@ -83,8 +81,13 @@ class HttpConnection(Connection):
             self.transport.resume_reading()
 
     def _send(self, reply: Reply, keep_alive: bool) -> None:
-        head = _head_bytes(reply.status, reply.all_headers(), keep_alive)
-        self.transport.write(head + reply.body)
+        head = _start_of_head(reply.status, keep_alive, int(time.time()))
+        for header in reply.headers:
+            head += b"%b: %b\r\n" % header
+        self.transport.write(
+            b"%bcontent-type: %b\r\ncontent-length: %d\r\n\r\n%b"
+            % (head, reply.content_type, len(reply.body), reply.body)
+        )
 
     async def _serve_by_asgi(self, head: Head, transfers: bool) -> None:
         exchange, keep_alive = _AsgiExchange(self, head, transfers), False
@@ -168,15 +171,11 @@ class HttpConnection(Connection):
         self._wake()
 
 
-def _head_bytes(status: int, headers: Iterable[tuple[bytes, bytes]], keep_alive: bool) -> bytes:
-    lines = b"".join([b"%b: %b\r\n" % pair for pair in headers])
-    closing = b"" if keep_alive else b"connection: close\r\n"
-    return b"%b%b%b%b\r\n" % (_STATUS_LINES[status], _date_line(int(time.time())), lines, closing)
-
-
-@lru_cache(maxsize=1)
-def _date_line(second: int) -> bytes:
-    return f"date: {formatdate(second, usegmt=True)}\r\n".encode()
+@lru_cache(maxsize=16)
+def _start_of_head(status: int, keep_alive: bool, second: int) -> bytes:
+    date = formatdate(second, usegmt=True)
+    closing = "" if keep_alive else "connection: close\r\n"
+    return f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\ndate: {date}\r\n{closing}".encode()
 
 
 class _AsgiExchange:
@@ -256,7 +255,9 @@ class _AsgiExchange:
             # A client that was not told to continue may send its body or leave it out.
             if not is_sized or self._owes_continue or connection.connections.stopping:
                 self._keep_alive = False
-            self._unsent_head = _head_bytes(status, headers, self._keep_alive)
+            start = _start_of_head(status, self._keep_alive, int(time.time()))
+            lines = (b"%b: %b\r\n" % (name, value) for name, value in headers)
+            self._unsent_head = b"".join((start, *lines, b"\r\n"))
             return
         if connection.transport.is_closing():
             raise ClientDisconnect

@@ -1,9 +1,16 @@
 """A request and its reply as plain values, so that the busiest routes need no framework."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
 
 JSON = b"application/json"
+
+
+@lru_cache(maxsize=64)
+def media_type(content_type: bytes) -> bytes:
+    """In lower case and without parameters. Every kind of JSON counts as `JSON`."""
+    name = content_type.partition(b";")[0].strip().lower()
+    return JSON if name.endswith(b"+json") else name
 
 
 @dataclass(slots=True)
@@ -21,26 +28,16 @@ class Call:
     @property
     def secret(self) -> bytes:
         """The token that the caller sent, or nothing."""
-        scheme, _, secret = self.headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() != b"bearer":
-            secret = self.headers.get(b"password", b"")  # What rspamd's clients send.
-        return secret.strip()
-
-    @property
-    def is_json(self) -> bool:
-        media_type = self.headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
-        return media_type == JSON or media_type.endswith(b"+json")
+        if authorization := self.headers.get(b"authorization"):
+            scheme, _, secret = authorization.partition(b" ")
+            if scheme.lower() == b"bearer":
+                return secret.strip()
+        return self.headers.get(b"password", b"").strip()  # What rspamd's clients send.
 
 
-class Reply(NamedTuple):
+@dataclass(slots=True)
+class Reply:
     status: int
     body: bytes
     content_type: bytes = JSON
     headers: tuple[tuple[bytes, bytes], ...] = ()
-
-    def with_header(self, header: tuple[bytes, bytes]) -> "Reply":
-        return Reply(self.status, self.body, self.content_type, (*self.headers, header))
-
-    def all_headers(self) -> list[tuple[bytes, bytes]]:
-        length = (b"content-length", b"%d" % len(self.body))
-        return [(b"content-type", self.content_type), length, *self.headers]

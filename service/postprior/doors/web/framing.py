@@ -1,29 +1,37 @@
-"""Finds HTTP/1 requests in a stream of bytes, however it was cut into pieces. No I/O.
+"""Finds HTTP/1 requests (RFC 9112) in a stream of bytes, however it was cut into pieces. No I/O.
 
-llhttp parses each head. Bodies are framed here, because llhttp skips the body of a request that
-offers an upgrade, as curl and Java do, and does not say where a pipelined request ends.
+It is strict: whatever two parsers could frame differently is refused. httptools is not used, since
+it drops the body of a request that offers an upgrade, as curl and Java do, and does not say where
+a pipelined request ends.
 """
 
 import re
-from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import unquote
-
-import httptools
 
 from postprior.doors.common.errors import HeadTooLarge, Malformed
 from postprior.doors.web.exchange import Call
 from postprior.service.intake import MAX_HEAD_BYTES
 
 _INVALID = "not a valid HTTP/1.1 request; its lines must end in CRLF"
-_BARE_LF = re.compile(rb"\n(?<!\r\n)")  # llhttp lets one pass in some places.
+_METHOD = re.compile(rb"[A-Z-]{0,20}(?: |\Z)")
+_REQUEST_LINE = re.compile(
+    rb"([A-Z-]{1,20}) +(?:(?i:https?)://[!-.0->@-~]*+)?"
+    rb"([^\x00- ?#\x7f-\xff]*+)(?:\?([^\x00- #\x7f]*+))?(?:#[!-~]*+)? HTTP/(1\.[01])"
+)
+_HEADER_LINE = re.compile(rb"([-!#$%&'*+.^_`|~\w]++):([^\x00-\x08\x0a-\x1f\x7f]*+)")
+_BARE_LF = re.compile(rb"\n(?<!\r\n)")
 _CHUNK_LINE = re.compile(rb"([0-9a-fA-F]{1,16})[ \t]*(?:;[^\r\n]*)?\r\n")
-_LISTS = frozenset((b"connection", b"transfer-encoding", b"content-encoding", b"rcpt"))
-"""Headers whose repeats add up. Of any other, the last counts."""
+_JOINED = frozenset(
+    (b"connection", b"content-length", b"transfer-encoding", b"content-encoding", b"rcpt")
+)
+"""Headers whose repeats are joined by commas. Of any other, the last counts."""
 _LINES_PER_TURN = 512
 
 
-class Head(NamedTuple):
+@dataclass(slots=True)
+class Head:
     call: Call
     version: str
     keep_alive: bool
@@ -32,75 +40,54 @@ class Head(NamedTuple):
 
 
 class HeadReader:
-    """Reads the heads of one connection. Raises `Malformed` as early as the bytes allow."""
+    """Reads the heads of one connection. Raises `Malformed`."""
 
-    def __init__(self) -> None:
-        self._checked_bytes = 0
-        self._checker: httptools.HttpRequestParser | None = None
+    _checked_bytes = 0
 
     def take(self, buffer: bytearray) -> Head | None:
         """Remove a whole head from the start of `buffer`, if it holds one."""
         if buffer.startswith((b"\r", b"\n")):
             buffer[:] = buffer.lstrip(b"\r\n")
         end = buffer.find(b"\r\n\r\n", max(0, self._checked_bytes - 3), MAX_HEAD_BYTES)
-        try:
-            if end < 0:
-                self._check_unfinished(buffer)
-                return None
-            head = self._parse(buffer[: end + 4])
-        except (httptools.HttpParserError, UnicodeDecodeError):
-            raise Malformed(_INVALID) from None
+        if end < 0:
+            self._check_unfinished(buffer)
+            return None
+        first, *lines = bytes(buffer[:end]).split(b"\r\n")
         del buffer[: end + 4]
-        self._checked_bytes, self._checker = 0, None
-        return head
+        self._checked_bytes = 0
+        method, path, query, version = _request_line(first)
+        headers: dict[bytes, bytes] = {}
+        for name, value in map(_header, lines):
+            is_repeat = name in headers and name in _JOINED
+            headers[name] = headers[name] + b", " + value if is_repeat else value
+        keep_alive = version == "1.1" and b"close" not in headers.get(b"connection", b"").lower()
+        return Head(Call(method, path, query, headers), version, keep_alive, _body_length(headers))
 
     def _check_unfinished(self, buffer: bytearray) -> None:
         """Whoever speaks another protocol here may be waiting for an answer already."""
-        self._checker = self._checker or httptools.HttpRequestParser(None)
-        try:
-            self._checker.feed_data(buffer[self._checked_bytes : MAX_HEAD_BYTES])
-        except httptools.HttpParserUpgrade:
-            raise Malformed(_INVALID) from None
-        if _BARE_LF.search(buffer, self._checked_bytes, MAX_HEAD_BYTES):
+        if not _METHOD.match(buffer) or _BARE_LF.search(
+            buffer, self._checked_bytes, MAX_HEAD_BYTES
+        ):
             raise Malformed(_INVALID)
-        self._checked_bytes = len(buffer)
         if len(buffer) >= MAX_HEAD_BYTES:
             raise HeadTooLarge
-
-    def _parse(self, text: bytearray) -> Head:
-        if _BARE_LF.search(text):
-            raise Malformed(_INVALID)
-        fields = _Fields()
-        parser = httptools.HttpRequestParser(fields)
-        with suppress(httptools.HttpParserUpgrade):  # A server may ignore the offer (RFC 9110).
-            parser.feed_data(text)
-        version, headers = parser.get_http_version(), fields.headers
-        if version not in ("1.1", "1.0"):
-            raise Malformed(_INVALID)
-        url = httptools.parse_url(fields.url)
-        path = unquote((url.path or b"/").decode("ascii"))
-        call = Call(parser.get_method().decode(), path, url.query or b"", headers)
-        keep_alive = version == "1.1" and b"close" not in headers.get(b"connection", b"").lower()
-        return Head(call, version, keep_alive, _body_length(headers))
+        self._checked_bytes = len(buffer)
 
 
-class _Fields:
-    """Collects what llhttp finds."""
+# Clients send the same lines again and again, and looking one up is cheaper than parsing it.
+@lru_cache(maxsize=64)
+def _request_line(line: bytes) -> tuple[str, str, bytes, str]:
+    if (parts := _REQUEST_LINE.fullmatch(line)) is None:
+        raise Malformed(_INVALID)
+    method, path, query, version = parts.groups(b"")
+    return method.decode(), unquote(path.decode()) or "/", query, version.decode()
 
-    __slots__ = ("headers", "url")
 
-    def __init__(self) -> None:
-        self.url = b""
-        self.headers: dict[bytes, bytes] = {}
-
-    def on_url(self, url: bytes) -> None:
-        self.url += url
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        name, value = name.lower(), value.rstrip(b" \t")
-        if name in self.headers and name in _LISTS:
-            value = self.headers[name] + b", " + value
-        self.headers[name] = value
+@lru_cache(maxsize=128)
+def _header(line: bytes) -> tuple[bytes, bytes]:
+    if (parts := _HEADER_LINE.fullmatch(line)) is None:
+        raise Malformed(_INVALID)
+    return parts[1].lower(), parts[2].strip(b" \t")
 
 
 def _body_length(headers: dict[bytes, bytes]) -> int | None:
@@ -110,7 +97,7 @@ def _body_length(headers: dict[bytes, bytes]) -> int | None:
         return None
     length = headers.get(b"content-length", b"0")
     if not (length.isdigit() and len(length) <= 20):
-        raise Malformed("Content-Length must be a number of at most 20 digits")
+        raise Malformed("Content-Length must be one number of at most 20 digits")
     return int(length)
 
 

@@ -16,7 +16,7 @@ from starlette.types import Message, Receive, Scope, Send
 from postprior.doors.common.errors import LengthRequired, UnsupportedEncoding
 from postprior.doors.common.requests import RequestLog
 from postprior.doors.web.bodies import compression_of, decompress
-from postprior.doors.web.exchange import Call, Reply
+from postprior.doors.web.exchange import Call, Reply, media_type
 from postprior.doors.web.problems import problem_reply
 from postprior.doors.web.rules import ADMIN, Rule, Rules
 from postprior.errors import TooLarge
@@ -48,7 +48,8 @@ class Gate:
         except Exception as error:
             reply = self._refuse(rule, error)
         self._end(rule, call, reply.status, started)
-        return reply.with_header(identifier)
+        reply.headers += (identifier,)
+        return reply
 
     def refuse_unreadable(self, error: Exception) -> Reply:
         """The reply to bytes that are no request."""
@@ -56,7 +57,8 @@ class Gate:
         started, identifier = self._begin(call)
         reply = self._refuse(ADMIN, error)
         self._end(ADMIN, call, reply.status, started)
-        return reply.with_header(identifier)
+        reply.headers += (identifier,)
+        return reply
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         call = Call(scope["method"], scope["path"], scope["query_string"], dict(scope["headers"]))
@@ -124,7 +126,7 @@ class Gate:
             raise
         if call.token is None:
             access.check_browser(headers.get(b"host"), headers.get(b"origin"))
-        if headers.get(b"content-type", b"")[:19].lower() == b"multipart/form-data":
+        if media_type(headers.get(b"content-type", b"")) == b"multipart/form-data":
             # The form around the mail would be taken for the mail.
             raise UnsupportedEncoding(
                 "a form is not read; send the body as with curl --data-binary"
@@ -166,6 +168,7 @@ async def _receive_while_disk_has_room(receive: Receive) -> Message:
 
 
 async def _send_reply(reply: Reply, send: Send) -> None:
-    headers = reply.all_headers()
+    length = (b"content-length", b"%d" % len(reply.body))
+    headers = [(b"content-type", reply.content_type), length, *reply.headers]
     await send({"type": "http.response.start", "status": reply.status, "headers": headers})
     await send({"type": "http.response.body", "body": reply.body})
