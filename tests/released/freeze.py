@@ -14,6 +14,7 @@ from pathlib import Path
 
 from postprior.archive.backup import back_up
 from postprior.filter import Filter
+from postprior.filter.request import ScoreRequest
 from postprior.ledger.batches import Batch, Labelled
 from postprior.replica.folding import fold, trim
 from postprior.store import open_store
@@ -46,7 +47,7 @@ def teach(spam_filter, midway=lambda: None):
 
 def answers(spam_filter):
     view = spam_filter.view
-    scored = [spam_filter.score(message, trial=True) for _, message in messages()]
+    scored = [spam_filter.score(ScoreRequest(message), trial=True) for _, message in messages()]
     return {
         "checksum": view.counts.checksum,
         "messages": view.counts.messages,
@@ -67,7 +68,7 @@ def _fill(place):
     spam_filter.calibrator.calibrate()
     spam_filter.prior.set(0.2, "admin")
     for _, message in messages():
-        spam_filter.score(message)
+        spam_filter.score(ScoreRequest(message))
     spam_filter.traffic.flush()
     return spam_filter
 
