@@ -12,7 +12,8 @@ from postprior.store.redis import _script
 
 @cache
 def _scripts():
-    return {_script(name): name for name in ("commit", "follow", "promote", "read", "trim")}
+    names = ("commit", "follow", "promote", "read", "trim")
+    return {_script(name, allow_oom): name for name in names for allow_oom in (False, True)}
 
 
 def kind_of(words):

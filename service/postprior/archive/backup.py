@@ -1,46 +1,80 @@
-"""Writes the model as it is at one version, while writes go on."""
+"""Writes the model as it is at one version, while writes go on, and checks a backup's content."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO
 
 from postprior.archive import file as backup_file
-from postprior.archive.file import KEPT_STATE, SECTIONS, Head, Rows
-from postprior.errors import Busy, StoreDamaged
-from postprior.ledger.snapshot import Snapshot
+from postprior.archive.audit import Audit
+from postprior.archive.examine import ADVICE, Examination, shards_of
+from postprior.archive.file import Backup, Head
+from postprior.errors import Busy, Invalid, StoreDamaged
 from postprior.replica.replica import Replica
+from postprior.replica.view import State
+from postprior.schema.state import HORIZON
 from postprior.store.protocol import Gap
 
 _TRIES = 3
 
 
 def back_up(replica: Replica, file: IO[bytes], now: float) -> Head:
+    """Raises `StoreDamaged` unless the file would restore exactly the model that is served."""
     for _ in range(_TRIES):
-        replica.catch_up()
-        view = replica.view
-        snapshot = Snapshot(replica.store, view.progress.position)
-        file.seek(0)
-        file.truncate()
-        try:
-            rows = zip(KEPT_STATE, snapshot.read(KEPT_STATE), strict=True)
-            head = Head(
-                made_at=now,
-                version=view.progress.version,
-                changes=view.progress.changes,
-                fed_at=view.progress.fed_at,
-                messages=dict(view.counts.messages.items()),
-                checksum=view.counts.checksum,
-                state={key.decode(): row.decode() for (_, key), row in rows if row},
-            )
-            backup_file.write(file, head, _pages(snapshot))
-        except Gap:
-            continue
-        return head
+        with suppress(Gap):
+            return _back_up(replica, file, now)
     raise Busy("the log moves too fast for a backup to keep up; try again")
 
 
-def _pages(snapshot: Snapshot) -> Iterator[tuple[str, Rows]]:
-    for section, spaces in SECTIONS.items():
-        for page in snapshot.pages(*spaces):
-            if section == "ledger" and any(tokens is None for _, _, tokens in page):
-                raise StoreDamaged("the ledger has lost a message's tokens; restore a backup")
-            yield section, page
+def _back_up(replica: Replica, file: IO[bytes], now: float) -> Head:
+    with replica.update_lock:
+        replica.catch_up()
+        view = replica.view
+        shards, checksum = shards_of(view.counts), view.counts.checksum
+    found = Examination(replica.store, view.progress.position, view.state)
+    head = Head(
+        made_at=now,
+        version=view.progress.version,
+        changes=view.progress.changes,
+        fed_at=view.progress.fed_at,
+        messages=dict(view.counts.messages.items()),
+        checksum=checksum,
+        state={
+            name.decode(): row.decode(errors="replace")
+            for (_, name), row in found.kept_state.items()
+            if row is not None
+        },
+    )
+    file.seek(0)
+    file.truncate()
+    backup_file.write(file, head, found.pages())
+    found.conclude(shards)
+    found.audit.refuse_losses(ADVICE)
+    if found.wrong_shards:
+        raise StoreDamaged("the tables are damaged; run `postprior verify --repair`, then back up")
+    return head
+
+
+def audit_backup(backup: Backup, *, accept_loss: bool = False) -> Audit:
+    """Check a backup against what it says it holds: the first release backed up damaged stores.
+
+    Raises `Invalid` for any loss, unless it is accepted.
+    """
+    try:
+        State.of(backup.state)
+    except StoreDamaged as error:
+        raise Invalid(
+            "the backup's settings or prior cannot be read; use an earlier one"
+        ) from error
+    audit = Audit(backup.state[HORIZON])
+    for section, page in backup.pages():
+        audit.add(section, page)
+    if audit.counts.checksum != backup.head.checksum:
+        held, claimed = (sum(each.messages.values()) for each in (audit.counts, backup.head))
+        finding = f"its {held:,} lessons do not add up to the {claimed:,} that the tables counted"
+        audit.lose("ledger", finding)
+    audit.finish()
+    if audit.losses and not accept_loss:
+        raise Invalid(
+            f"this is a backup of a store in which {audit.summary()}. Nothing was changed; use an "
+            "earlier backup, or keep what is left with `postprior restore --accept-loss`"
+        )
+    return audit

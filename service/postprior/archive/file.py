@@ -1,7 +1,7 @@
 """The backup file: a title line, a stream of MessagePack sections, and a SHA-256 of both.
 
-The sections are one `head`, then pages of `ledger` and `batches` rows, as the store holds them.
-There are no tables: they are the sum of the ledger.
+The sections are one `head`, then pages of rows as the store holds them: the `ledger`, `batches`,
+and the spaces of features. There are no tables: they are the sum of the ledger.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import msgpack
 
-from postprior.errors import Incompatible, Invalid
+from postprior.errors import Incompatible, Invalid, StoreDamaged
 from postprior.schema.features import FEATURE_OF_SPACE, later_release
 from postprior.schema.json_row import JsonRow
 from postprior.schema.state import FOLLOWED, HORIZON, RECORD, ModelRecord
@@ -60,7 +60,10 @@ def write(file: IO[bytes], head: Head, pages: Iterable[tuple[str, Rows]]) -> Non
 
 
 class Backup:
-    """A backup that has been checked from end to end. Raises `Invalid` or `Incompatible`."""
+    """A backup whose file is whole; `audit_backup` checks its content.
+
+    Raises `Invalid` or `Incompatible`.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -86,7 +89,10 @@ class Backup:
             key: self.head.state[name].encode() if name in self.head.state else None
             for name, key in kept.items()
         }
-        self.record = ModelRecord.unpack(self.state[RECORD])
+        try:
+            self.record = ModelRecord.unpack(self.state[RECORD])
+        except StoreDamaged as error:
+            raise Invalid("the backup's row `model` is garbled; use an earlier backup") from error
         if unknown := self.head.state.keys() - kept.keys():
             raise later_release("row", *sorted(unknown))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
+from postprior.archive.backup import audit_backup
 from postprior.archive.file import Backup, Rows
 from postprior.errors import Incompatible
 from postprior.filter import Filter
@@ -56,6 +57,7 @@ def merge(
         return edits.receipt_counts(effects)
 
     _check_match(spam_filter.view.state.record, theirs)
+    audit_backup(backup)
     counts: Counter[str] = Counter()
     for section, page in backup.pages():
         if section == "ledger":

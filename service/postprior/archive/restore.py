@@ -4,15 +4,15 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
+from postprior.archive.backup import audit_backup
 from postprior.archive.file import SECTIONS, Backup
-from postprior.archive.recount import recounted
-from postprior.errors import Busy, Conflict, Unavailable
+from postprior.errors import Busy, Conflict, StoreDamaged, Unavailable
 from postprior.ledger.draft import features_of, index_entries_of
 from postprior.replica import tables
 from postprior.replica.view import Progress, State
-from postprior.schema.state import RECORD, ModelRecord, features_in
-from postprior.store.protocol import ORIGIN, Change, Key, LogPosition, Stale, Store
-from postprior_model.counts import SHARDS, Counts
+from postprior.schema.state import FOLLOWED, RECORD, ModelRecord, features_in
+from postprior.store.protocol import ORIGIN, Change, Key, LogPosition, Space, Stale, Store
+from postprior_model.counts import SHARDS
 from postprior_model.message import Label
 
 log = logging.getLogger(__name__)
@@ -29,39 +29,41 @@ class Restored:
     checksum: str
 
 
-def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int = 0) -> Restored:
+def restore(
+    store: Store,
+    backup: Backup,
+    *,
+    overwrite: bool,
+    past_version: int = 0,
+    accept_loss: bool = False,
+) -> Restored:
     """Replace everything in `store`, or nothing.
 
     The new version lies past the store's, the backup's and `past_version`.
     """
-    State.of(backup.state)
-    record = ModelRecord(options=backup.record.options, restored=True)
-    state = backup.state | {RECORD: record.pack()}
-    features = features_in(state)
     _replaceable_head(store, overwrite)
-
+    audit = audit_backup(backup, accept_loss=accept_loss)
+    corrected = {**audit.members, **audit.salvage}
+    record = ModelRecord(options=backup.record.options, restored=True)
+    features = features_in(backup.state)
     staged, position = store.staging(), ORIGIN
 
-    def stage(rows: dict[Key, bytes | None]) -> None:
+    def stage(found: dict[Key, bytes | None]) -> None:
         # Each page follows the last in the staged log, so that a failover cannot drop one unseen.
         nonlocal position
+        rows = {key: corrected.get(key, row) for key, row in found.items()}
         entries = [entry for key, row in rows.items() for entry in index_entries_of(key, row)]
         features.update(*(features_of(key, row) for key, row in rows.items()))
         position = staged.commit(Change(position, rows=rows, add=entries, payload=b""))
 
     try:
-        position = staged.commit(Change(position, {RECORD: None}, state, payload=b""))
-        counts = Counts()
+        position = staged.commit(Change(ORIGIN, {RECORD: None}, {RECORD: b"staged"}, payload=b""))
         for section, page in backup.pages():
-            spaces = SECTIONS[section]
-            stage(
-                {(s, key): row for key, *rows in page for s, row in zip(spaces, rows, strict=True)}
-            )
-            if section == "ledger":
-                counts = recounted(counts, page)
-        stage({RECORD: record.needing(features).pack()})
+            spaces = list(enumerate(SECTIONS[section], start=1))
+            stage({(space, item[0]): item[column] for item in page for column, space in spaces})
+        stage(backup.state | {RECORD: record.needing(features).pack()})
         for group in tables.shard_groups():
-            stage(dict(tables.shard_rows(counts, group, Progress())))
+            stage(dict(tables.shard_rows(audit.counts, group, Progress())))
 
         for _ in range(_PROMOTE_TRIES):
             old = _replaceable_head(store, overwrite)
@@ -81,17 +83,18 @@ def restore(store: Store, backup: Backup, *, overwrite: bool, past_version: int 
         with suppress(Unavailable):
             store.staging()  # Frees what was staged.
         raise
-    if counts.checksum != backup.head.checksum:
-        log.warning("the backed-up tables disagreed with the ledger; the ledger was restored")
+    if audit.losses:
+        log.warning("restored what was left of a backup", extra={"reason": audit.summary()})
     log.info("restored a backup", extra={"version": head.number})
-    return Restored(head.number, counts.messages, counts.checksum)
+    return Restored(head.number, audit.counts.messages, audit.counts.checksum)
 
 
 def _replaceable_head(store: Store, overwrite: bool) -> LogPosition:
-    head, (record,) = store.read([RECORD])
-    if record is not None:
-        ModelRecord.unpack(record)  # A later format may hold keys that this release would leave.
-    # The first entry only creates the model.
-    if head.number > 1 and not overwrite:
+    head, rows = store.read(FOLLOWED)
+    # A later release's store may hold keys that this one would leave. A damaged one is replaced.
+    with suppress(StoreDamaged):
+        State.of(dict(zip(FOLLOWED, rows, strict=True)))
+    # The first entry only creates the model. A ledger may also have outlived its log.
+    if not overwrite and (head.number > 1 or any(store.keys(Space.CLAIMS))):
         raise Conflict(OCCUPIED)
     return head

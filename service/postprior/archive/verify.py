@@ -1,26 +1,29 @@
-"""Checks the law, that tables and log add up to the ledger, and restores it if asked."""
+"""Checks that all parts of a store agree with its ledger, and rebuilds those that do not."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 
-from postprior.archive.recount import recounted
+from postprior.archive.examine import ADVICE, Examination, row_behind, shards_of
 from postprior.errors import Busy, StoreDamaged
-from postprior.ledger.snapshot import Snapshot
+from postprior.ledger.draft import index_entries_of
 from postprior.replica import tables
-from postprior.replica.view import Progress
-from postprior.schema.state import RECORD, SCORING, ModelRecord, Scoring
+from postprior.replica.view import Progress, State
+from postprior.schema.state import FOLLOWED, RECORD
 from postprior.schema.update import Update
-from postprior.store.protocol import Change, Gap, Space, Stale, Store
-from postprior_model.counts import SHARDS, Counts, Delta
+from postprior.store.protocol import Change, Gap, IndexEntry, Space, Stale, Store
+from postprior_model.counts import SHARDS, Delta
 
 log = logging.getLogger(__name__)
 
 _TRIES = 3
+_REINDEX_TRIES = 20
+_PAGE = 500
 
 
 @dataclass(frozen=True, slots=True)
 class Verified:
-    """`ok` says whether the tables agree with the ledger now: at once, or after their repair."""
+    """`ok` says whether the store agrees with its ledger now: at once, or after its repair."""
 
     ok: bool
     repaired: bool
@@ -29,48 +32,110 @@ class Verified:
     tables_checksum: str | None
     """As found; `None` if the tables could not be read."""
     messages: dict[str, int]
+    wrong_index_entries: int
+    wrong_rows: int
+    """Lists of a batch's messages, and counters."""
+    losses: list[str]
+    """The first of the findings that were accepted as lost."""
 
 
-def verify(store: Store, *, repair: bool = False) -> Verified:
-    """Works on the store alone, so also where no replica can load it. Writes may go on."""
+def verify(store: Store, *, repair: bool = False, accept_loss: bool = False) -> Verified:
+    """Works on the store alone, so also where no replica can load it. Writes may go on.
+
+    Raises `StoreDamaged` for what cannot be rebuilt, unless told to repair and accept the loss.
+    """
     for _ in range(_TRIES):
-        try:
-            return _verify(store, repair)
-        except (Gap, Stale):
-            continue
+        with suppress(Gap, Stale):
+            return _verify(store, repair, repair and accept_loss)
     raise Busy("the log moves too fast to verify; try again")
 
 
-def _verify(store: Store, repair: bool) -> Verified:
-    found = None
+def _verify(store: Store, repair: bool, accept_loss: bool) -> Verified:
     try:
         view = tables.load(store).view
-        found, progress, record = view.counts, view.progress, view.state.rows[RECORD]
+        state, progress = view.state, view.progress
+        shards, tables_checksum = shards_of(view.counts), view.counts.checksum
+        del view
     except StoreDamaged:
-        head, (record, scoring) = store.read([RECORD, SCORING])
+        head, rows = store.read(FOLLOWED)
+        state = State.of(dict(zip(FOLLOWED, rows, strict=True)))
         # How many lessons changed since the last fit is lost; one makes the next refit happen.
-        progress = Progress(head, head.number, Scoring.unpack(scoring).fit.changes + 1)
+        progress = Progress(head, head.number, state.scoring.fit.changes + 1)
+        shards, tables_checksum = None, None
 
-    counts = Counts()
-    for page in Snapshot(store, progress.position).pages(Space.CLAIMS, Space.TOKENS):
-        counts = recounted(counts, page)
-    wrong = [i for i in range(SHARDS) if found is None or found.shard(i) != counts.shard(i)]
+    found = Examination(store, progress.position, state)
+    for _ in found.pages():
+        pass
+    found.conclude(shards)
+    audit = found.audit
+    if not accept_loss:
+        audit.refuse_losses(ADVICE)
 
+    wrong = bool(found.wrong_shards or found.wrong_entries or found.wrong_rows or audit.losses)
     if wrong and repair:
-        # A new record makes every replica reload, and voids any fold from their wrong counts.
-        old = ModelRecord.unpack(record)
-        state = {RECORD: old.model_copy(update={"repairs": old.repairs + 1}).pack()}
-        update = Update(Delta.of(()), 0, state, {RECORD: record})
-        rows = tables.shard_rows(counts, wrong, progress) | state
-        store.commit(
-            Change(progress.position, {RECORD: record}, rows, payload=update.pack(), durable=True)
-        )
-        log.warning("repaired the tables from the ledger", extra={"shards": len(wrong)})
+        if found.wrong_shards or audit.losses:
+            _rewrite_tables(store, found, state, progress)
+        _rewrite_rows(store, found)
+        for start in range(0, len(found.suspect_entries), _PAGE):
+            _reindex(store, found.suspect_entries[start : start + _PAGE])
+        counts = {"shards": len(found.wrong_shards), "index_entries": len(found.wrong_entries)}
+        log.warning("repaired the store", extra={**counts, "losses": len(audit.losses)})
     return Verified(
         ok=repair or not wrong,
-        repaired=repair and bool(wrong),
-        wrong_shards=len(wrong),
-        ledger_checksum=counts.checksum,
-        tables_checksum=found.checksum if found else None,
-        messages=dict(counts.messages.items()),
+        repaired=repair and wrong,
+        wrong_shards=len(found.wrong_shards),
+        ledger_checksum=audit.counts.checksum,
+        tables_checksum=tables_checksum,
+        messages=dict(audit.counts.messages.items()),
+        wrong_index_entries=len(found.wrong_entries),
+        wrong_rows=len(found.wrong_rows),
+        losses=audit.losses[:20],
     )
+
+
+def _rewrite_tables(store: Store, found: Examination, state: State, progress: Progress) -> None:
+    """Put the ledger's counts in the tables, and drop what is lost, in one commit."""
+    audit, record = found.audit, state.rows[RECORD]
+    try:
+        store.follow(progress.position)
+    except Gap:
+        if store.read([])[0] != progress.position:
+            raise
+        # The log's head is itself damaged. An empty entry gives the tables a sound one.
+        head = store.commit(Change(payload=Update(Delta.of(()), 0, {}, {}).pack()))
+        if head.number != progress.position.number + 1:
+            raise
+        progress = progress._replace(position=head)
+
+    # A new record makes every replica reload, and voids any fold from their wrong counts.
+    repaired = {
+        RECORD: state.record.model_copy(update={"repairs": state.record.repairs + 1}).pack()
+    }
+    # With every shard rewritten, no load reads a damaged entry of the log again.
+    shards = range(SHARDS) if audit.losses else found.wrong_shards
+    expect = {RECORD: record, **found.rows_as_examined(list(audit.salvage))}
+    rows = {**tables.shard_rows(audit.counts, shards, progress), **audit.salvage, **repaired}
+    payload = Update(Delta.of(()), 0, repaired, expect).pack()
+    store.commit(Change(progress.position, expect, rows, payload=payload, durable=True))
+
+
+def _rewrite_rows(store: Store, found: Examination) -> None:
+    """Each only if neither it nor its batch has been written since it was examined."""
+    keys = list(found.wrong_rows)
+    for start in range(0, len(keys), _PAGE):
+        rows = {key: found.wrong_rows[key] for key in keys[start : start + _PAGE]}
+        batches = [(Space.BATCHES, name) for space, name in rows if space is Space.MEMBERS]
+        expect = found.rows_as_examined([*rows, *batches])
+        store.commit(Change(expect=expect, rows=rows, durable=True))
+
+
+def _reindex(store: Store, suspects: list[IndexEntry]) -> None:
+    """Add or remove each entry, as the row behind it says now."""
+    keys = list(dict.fromkeys(map(row_behind, suspects)))
+    for _ in range(_REINDEX_TRIES):
+        rows = dict(zip(keys, store.read(keys)[1], strict=True))
+        right = {entry for key, row in rows.items() for entry in index_entries_of(key, row)}
+        with suppress(Stale):
+            store.commit(Change(expect=rows, add=right, remove=set(suspects) - right, durable=True))
+            return
+    raise Stale

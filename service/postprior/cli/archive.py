@@ -34,8 +34,20 @@ def add_parser(commands: Commands) -> None:
     merge.add_argument("--source", metavar="NAME", help="names the merge in history, for undo")
     for parser in (backup, restore, merge):
         parser.add_argument("file", type=Path, metavar="FILE", help="the backup")
-    verify = add_action(commands, "verify", "check the tables against the ledger", _verify)
-    verify.add_argument("--repair", action="store_true", help="rewrite the tables that are wrong")
+    verify = add_action(commands, "verify", "check the store against its ledger", _verify)
+    verify.add_argument("--repair", action="store_true", help="rebuild what is wrong")
+    for parser in (restore, verify):
+        parser.add_argument(
+            "--accept-loss",
+            action="store_true",
+            help="drop what is damaged beyond repair, and keep the rest (needs --store)",
+        )
+
+
+def _accepts_loss(args: argparse.Namespace) -> bool:
+    if args.accept_loss and uses_service(args):
+        raise Invalid("--accept-loss works on the store itself; give --store")
+    return bool(args.accept_loss)
 
 
 def _store(args: argparse.Namespace, *, creating: bool = False) -> closing[Store]:
@@ -46,7 +58,7 @@ def _store(args: argparse.Namespace, *, creating: bool = False) -> closing[Store
 
 
 def _backup(args: argparse.Namespace) -> int:
-    from postprior.archive.backup import back_up
+    from postprior.archive.backup import audit_backup, back_up
     from postprior.replica.replica import Replica
 
     if str(args.file) == "-":
@@ -64,14 +76,17 @@ def _backup(args: argparse.Namespace) -> int:
             if uses_service(args):
                 with connect(args) as client:
                     client.download("/v1/backup", file)
+                audit_backup(Backup(file))  # The service may be of the first release.
             else:
                 with _store(args) as store:
                     replica = Replica(store)
                     replica.load()
                     back_up(replica, file, time.time())
-            head = Backup(file).head
+            backup = Backup(file)
             os.fsync(file.fileno())
+        _check_successor(path, backup)
         partial.replace(path)
+    head = backup.head
     facts = head.model_dump(include={"version", "messages", "checksum"})
     line = f"Wrote {args.file}: {spam_and_ham(head.messages)}, checksum {head.checksum}"
     report(args, facts | {"bytes": path.stat().st_size}, [line])
@@ -84,18 +99,36 @@ def _replaceable(path: Path) -> bool:
         return file.read(len(MAGIC)) in (b"", MAGIC)
 
 
+def _check_successor(path: Path, new: Backup) -> None:
+    """An emptied or set-back store is sound, but its backup must not replace a fuller one."""
+    try:
+        with path.open("rb") as file:
+            old = Backup(file)
+    except (FileNotFoundError, Invalid):
+        return
+    same_model = new.record.id == old.record.id
+    continues = new.head.version >= old.head.version if same_model else new.record.restored
+    if not continues and sum(new.head.messages.values()) < sum(old.head.messages.values()):
+        raise Conflict(
+            f"{path} holds {spam_and_ham(old.head.messages)}, and the store holds "
+            f"{'an earlier state of that' if same_model else 'another'} model, with "
+            f"{spam_and_ham(new.head.messages)}. The file was left alone; restore it, or choose "
+            "another name"
+        )
+
+
 def _restore(args: argparse.Namespace) -> int:
     from postprior.archive.restore import OCCUPIED, restore
 
     with args.file.open("rb") as file:
-        backup = Backup(file)
+        backup, accept_loss = Backup(file), _accepts_loss(args)
 
         def attempt(overwrite: bool) -> Any:
             if uses_service(args):
                 with connect(args) as client:
                     return client.upload("/v1/restore", file, {"overwrite": overwrite})
             with _store(args, creating=True) as store:
-                return asdict(restore(store, backup, overwrite=overwrite))
+                return asdict(restore(store, backup, overwrite=overwrite, accept_loss=accept_loss))
 
         done = _asking_first(attempt, args.yes, OCCUPIED)
     line = f"Restored {spam_and_ham(done['messages'])}, checksum {done['checksum']}"
@@ -147,18 +180,26 @@ def _merge(args: argparse.Namespace) -> int:
 def _verify(args: argparse.Namespace) -> int:
     from postprior.archive.verify import verify
 
+    accept_loss = _accepts_loss(args)
+    if accept_loss and not args.repair:
+        raise Invalid("--accept-loss goes with --repair")
     if uses_service(args):
         with connect(args) as client:
             found = client.call("POST", "/v1/verify", None, {"repair": args.repair})
     else:
         with _store(args) as store:
-            found = asdict(verify(store, repair=args.repair))
+            found = asdict(verify(store, repair=args.repair, accept_loss=accept_loss))
+    # A service of the first release reports on shards only.
+    parts = {"shards": "shards", "index_entries": "index entries", "rows": "rows"}
+    counts = {name: found.get(f"wrong_{part}") for part, name in parts.items()}
+    wrong = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
     if found["repaired"]:
-        finding = f"Repaired {found['wrong_shards']} shards from"
+        finding = f"Repaired {wrong or 'the store'} from"
     elif found["ok"]:
         finding = "The tables agree with"
     else:
-        finding = f"{found['wrong_shards']} shards (--repair rewrites them) disagree with"
+        finding = f"{wrong} (--repair rewrites them) disagree with"
     ledger = f"{spam_and_ham(found['messages'])}, checksum {found['ledger_checksum']}"
-    report(args, found, [f"{finding} the ledger: {ledger}"])
+    accepted = [f"Accepted that {loss}" for loss in found.get("losses", ())]
+    report(args, found, [*accepted, f"{finding} the ledger: {ledger}"])
     return 0 if found["ok"] else 1

@@ -1,6 +1,7 @@
 """The stored settings, and the calibration that goes with them."""
 
 import logging
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
@@ -74,6 +75,7 @@ class Calibrator:
             if (new.evidence_tag, new.calibration) != (old.evidence_tag, old.calibration):
                 fit = self._fit(view, new)
             self._draft(draft, view, Scoring(settings=new, fit=fit))
+            draft.frees_memory = 0 < new.max_messages < (old.max_messages or math.inf)
             log.info("changing settings", extra={"settings": sorted(changes)})
 
         self._replica.catch_up()

@@ -14,6 +14,7 @@ from postprior.ledger.batches import MAX_BATCH_MESSAGES, Batch, BatchRecord, bat
 from postprior.ledger.claims import ClaimLabel, lesson
 from postprior.ledger.draft import Draft
 from postprior.ledger.edits import Effects, Relabelling, Undone
+from postprior.ledger.expiry import Excess, Expiry
 from postprior.monitoring.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
@@ -36,6 +37,7 @@ class Teacher:
     def __init__(self, replica: Replica, metrics: Metrics, clock: Callable[[], float]) -> None:
         self._replica, self._metrics, self._clock = replica, metrics, clock
         self._store = replica.store
+        self._expiry = Expiry(replica.store)
 
     def learn(self, batch: Batch) -> BatchRecord:
         """Apply a batch whole, once. A retry gets the first try's record."""
@@ -49,9 +51,9 @@ class Teacher:
         if effects is None:
             return record
         self._metrics.count_batch(batch.kind, effects, contradicted)
-        # A live batch can only cross the bound on recent lessons. Upkeep sees to those that age.
+        # A new batch can only cross the bound on recent lessons. Upkeep sees to those that age.
         view = self._replica.view
-        if batch.at or max(view.counts.messages.values()) > 2 * view.settings.max_messages:
+        if max(view.counts.messages.values()) > 2 * view.settings.max_messages:
             with suppress(Unavailable):  # The batch stands; upkeep expires later.
                 self.expire()
         if record.version is None:
@@ -170,15 +172,19 @@ class Teacher:
         if thorough:
             labels.append("forget")
 
-        def plan(label: ClaimLabel, draft: Draft, view: ModelView) -> int:
-            now, bound = self._clock(), view.settings.max_messages
+        def plan(excess: Excess, done: int, draft: Draft, view: ModelView) -> int:
             # Holding the settings row keeps a replica from expiring under a bound since raised.
             draft.assume(SCORING, view.state.rows[SCORING])
-            return edits.expire(draft, self._store, label, bound, now) if bound else 0
+            same_bound = view.settings.max_messages == bound
+            return excess.remove_page(draft, self._store, done) if same_bound else 0
 
         for label in labels if bound else ():
-            while expired := self._replica.write(partial(plan, label))[0]:
+            excess, done = self._expiry.excess(label, bound, self._clock()), 0
+            while excess and done < len(excess.identities):
+                if not (expired := self._replica.write(partial(plan, excess, done))[0]):
+                    break
                 self._metrics.count_expired(label, expired)
+                done += expired
 
     def prune_history(self) -> None:
         while self._replica.write(lambda d, _: history.prune(d, self._store, self._clock()))[0]:

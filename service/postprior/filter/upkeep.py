@@ -14,6 +14,7 @@ from postprior.errors import Incompatible, StoreDamaged, StoreEmptied, Unavailab
 from postprior.filter.filter import Filter
 from postprior.replica.folding import TRIM_GRACE_SECONDS, fold_if_due, trim
 from postprior.replica.lease import lease
+from postprior.replica.staging import StagingSweeper
 from postprior.runtime.heap import release_free_memory
 from postprior.store.protocol import LogPosition
 
@@ -119,6 +120,7 @@ class Upkeep:
             _Chore(self._watch_prior, self._watch_seconds),
             _Chore(lambda: teacher.expire(thorough=True), lambda: 60),
             _Chore(teacher.prune_history, lambda: 60),
+            _Chore(StagingSweeper(self._replica.store).sweep, lambda: 5),
         ]
 
     def _do_chores(self) -> None:

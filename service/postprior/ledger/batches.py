@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from postprior.errors import StoreDamaged
 from postprior.ledger.claims import ClaimLabel, Kind, microseconds, time_prefix
 from postprior.schema.json_row import JsonRow
 from postprior.store.protocol import Index, IndexEntry, Key, Space
@@ -83,7 +84,10 @@ class BatchRecord(JsonRow):
     @classmethod
     def unpack(cls, data: bytes | None) -> Self:
         fields, _, version = (data or b"").partition(b"\n")
-        return cls.of_stored(json.loads(fields) | {"version": version or None})
+        try:
+            return cls.of_stored(json.loads(fields) | {"version": version or None})
+        except (ValueError, TypeError) as error:
+            raise StoreDamaged("a batch's record cannot be read; run `postprior verify`") from error
 
     @property
     def index_entry(self) -> IndexEntry:
@@ -99,5 +103,9 @@ def members_key(batch_id: str) -> Key:
     return Space.MEMBERS, batch_id.encode()
 
 
+def identities_in(members: bytes) -> list[bytes]:
+    return [members[at : at + IDENTITY_BYTES] for at in range(0, len(members), IDENTITY_BYTES)]
+
+
 def batch_id_of(entry: bytes) -> str:
-    return entry[8:].decode()
+    return entry[8:].decode(errors="replace")

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 
 import msgpack
 
+from postprior.errors import StoreDamaged
 from postprior.schema.features import FEATURE_OF_CLAIM_FIELD
 from postprior.store.protocol import Index, IndexEntry
 from postprior_model.message import Label
@@ -57,7 +58,10 @@ def _stored(claim: Claim) -> tuple[object, ...]:
 
 
 def unpack_claims(data: bytes | None) -> Claims:
-    return tuple([Claim(*each) for each in msgpack.unpackb(data)]) if data else ()
+    try:
+        return tuple([Claim(*each) for each in msgpack.unpackb(data)]) if data else ()
+    except (ValueError, TypeError) as error:
+        raise StoreDamaged("a message's claims cannot be read; run `postprior verify`") from error
 
 
 def claim_features(claims: Claims) -> set[str]:
@@ -102,13 +106,13 @@ def lesson(claims: Claims) -> Label | None:
     return None if label == "forget" else label
 
 
-def _offers(claims: Claims) -> list[Claim]:
+def _sample_claims(claims: Claims) -> list[Claim]:
     return [claim for claim in claims if claim.kind == "sample" and claim.label != "forget"]
 
 
 def is_sample(claims: Claims) -> bool:
     """Whether the message is counted, and was ever offered without regard to its score."""
-    return lesson(claims) is not None and bool(_offers(claims))
+    return lesson(claims) is not None and bool(_sample_claims(claims))
 
 
 def with_claim(claims: Claims, claim: Claim) -> Claims:
@@ -133,13 +137,13 @@ def _index_value(identity: bytes, claim: Claim) -> bytes:
     return _AGE.pack(claim.at, claim.row) + identity
 
 
-def _origin(claims: Claims) -> Claim:
-    """The claim since which the winner's rank has said what the winner says."""
-    origin = best = winner(claims)
+def origin(claims: Claims) -> Claim:
+    """The claim that dates the lesson: the first of the winning rank's last run of one label."""
+    first = best = winner(claims)
     rank = sorted([each for each in claims if each.kind == best.kind], key=_strength)
     while rank and rank[-1].label == best.label:
-        origin = rank.pop()
-    return origin
+        first = rank.pop()
+    return first
 
 
 def claim_index_entries(identity: bytes, claims: Claims) -> list[IndexEntry]:
@@ -149,13 +153,13 @@ def claim_index_entries(identity: bytes, claims: Claims) -> list[IndexEntry]:
     """
     if not claims:
         return []
-    origin = claims[0] if len(claims) == 1 else _origin(claims)
-    label, entry = origin.label, _index_value(identity, origin)
+    first = claims[0] if len(claims) == 1 else origin(claims)
+    label, entry = first.label, _index_value(identity, first)
     entries = [(_LESSON_INDEX[label], entry)]
     if label == "forget":
         return entries
     if len(claims) == 1:
-        return [*entries, (SAMPLE_INDEX[label], entry)] if origin.kind == "sample" else entries
-    if offers := _offers(claims):
-        entries.append((SAMPLE_INDEX[label], _index_value(identity, min(offers, key=_strength))))
+        return [*entries, (SAMPLE_INDEX[label], entry)] if first.kind == "sample" else entries
+    if samples := _sample_claims(claims):
+        entries.append((SAMPLE_INDEX[label], _index_value(identity, min(samples, key=_strength))))
     return entries

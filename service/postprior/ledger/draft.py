@@ -66,6 +66,8 @@ class Draft:
         """How many lessons get another label, or become or cease to be samples."""
         self.stamp: Key | None = None
         self.fed_at: float | None = None
+        self.frees_memory = False
+        """Whether a full store should take it all the same."""
         self.notes: dict[str, bytes] = {}
         """What features add to the log entry, by their names."""
 
@@ -183,5 +185,6 @@ class Draft:
             payload=update.pack(),
             stamp=self.stamp,
             durable=True,
+            frees_memory=self.frees_memory,
         )
         return change, update

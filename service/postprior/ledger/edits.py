@@ -1,4 +1,4 @@
-"""The three ways in which lessons change: a batch is learned or undone, or old lessons expire."""
+"""Learning a batch, and undoing one."""
 
 import secrets
 from collections import Counter
@@ -6,30 +6,32 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from postprior.errors import Conflict, Invalid, NotFound
-from postprior.ledger.batches import IDENTITY_BYTES, Batch, BatchRecord, batch_key, members_key
+from postprior.errors import Conflict, Invalid, NotFound, StoreDamaged
+from postprior.ledger.batches import (
+    IDENTITY_BYTES,
+    Batch,
+    BatchRecord,
+    batch_key,
+    identities_in,
+    members_key,
+)
 from postprior.ledger.claims import (
     Claim,
     ClaimLabel,
     Claims,
-    identity_of,
     lesson,
     microseconds,
-    time_prefix,
     winner,
     with_claim,
 )
 from postprior.ledger.draft import Draft
 from postprior.ledger.history import HISTORY_DAYS, horizon, unknown_batch
-from postprior.schema.state import EXPIRED, HORIZON
-from postprior.store.protocol import Index, Space, Store
+from postprior.schema.state import HORIZON
+from postprior.store.protocol import Space
 from postprior_model.message import Label, Message
 from postprior_model.tokens import Tokens
 
-GRACE_DAYS = 7
 MAX_CLOCK_LEAD_SECONDS = 3600
-
-_EXPIRY_PAGE = 500
 
 Effect = Literal["learned", "relabelled", "forgotten", "unchanged", "overruled"]
 Effects = Counter[tuple[Effect, Label | None]]
@@ -158,39 +160,20 @@ def undo(draft: Draft, batch_id: str, now: float) -> Relabelling:
     row, members = draft.read([batch_key(batch_id), members_key(batch_id)])
     if row is None:
         raise unknown_batch()
-    if members is None:
-        return {}
+    draft.frees_memory = True
     record = BatchRecord.unpack(row)
+    if record.undone_at is not None:
+        return {}
+    if members is None or len(members) % IDENTITY_BYTES:
+        raise StoreDamaged("this batch's list of messages is lost; run `postprior verify --repair`")
     draft.write(batch_key(batch_id), record.model_copy(update={"undone_at": now}).pack())
     draft.write(members_key(batch_id), None)
 
     serial = bytes.fromhex(record.serial)
-    starts = range(0, len(members), IDENTITY_BYTES)
     labels: Relabelling = {}
-    for identity, old in draft.claims(members[s : s + IDENTITY_BYTES] for s in starts).items():
+    for identity, old in draft.claims(identities_in(members)).items():
         new = tuple(claim for claim in old if claim.batch != serial)
         if new != old:
             draft.set_claims(identity, new)
         labels[identity] = lesson(old), lesson(new)
     return labels
-
-
-def expire(draft: Draft, store: Store, label: ClaimLabel, max_messages: int, now: float) -> int:
-    """Drop a page of a label's oldest messages past the bound, and say how many.
-
-    Recent ones count only past twice the bound, so that a bad import can be undone in time.
-    """
-    # Read first and written last: two replicas cannot both act on one excess.
-    (expired,) = draft.read([EXPIRED])
-    index = Index(label)
-    settled = store.count(index, below=time_prefix(microseconds(now - GRACE_DAYS * 86_400)))
-    excess = max(settled - max_messages, store.count(index) - 2 * max_messages)
-    if excess <= 0:
-        return 0
-    oldest = draft.claims(map(identity_of, store.index_entries(index, min(excess, _EXPIRY_PAGE))))
-    leaving = [i for i, claims in oldest.items() if claims and winner(claims).label == label]
-    for identity in leaving:
-        draft.set_claims(identity, ())
-    if leaving:
-        draft.write(EXPIRED, b"%d" % (int(expired or 0) + len(leaving)))
-    return len(leaving)

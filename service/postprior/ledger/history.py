@@ -42,6 +42,8 @@ def prune(draft: Draft, store: Store, now: float) -> int:
     draft.read(keys)
     for key in keys:
         draft.write(key, None)
+    draft.frees_memory = True
     if entries:
-        draft.write(HORIZON, repr(seconds_of(entries[-1])).encode())
+        (before,) = draft.read([HORIZON])
+        draft.write(HORIZON, repr(max(seconds_of(entries[-1]), float(before or 0))).encode())
     return len(entries)

@@ -1,6 +1,6 @@
-"""The ledger as it was at one place in the log, read in pages while writes go on."""
+"""The ledger as it was at one log position, read in pages while writes go on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from postprior.schema.update import Update
@@ -39,7 +39,12 @@ class Snapshot:
             raise Gap  # A failover took back entries whose rows were just read.
         return [self._before.get(key, row) for key, row in zip(keys, rows, strict=True)]
 
-    def _keys(self, space: Space) -> Iterator[list[bytes]]:
+    def written_since(self) -> Collection[Key]:
+        """The rows that were written after the snapshot's position, up to now."""
+        self.read([])
+        return self._before.keys()
+
+    def keys(self, space: Space) -> Iterator[list[bytes]]:
         """Pages of the keys that may have existed, each once."""
         given: set[bytes] = set()
 
@@ -51,13 +56,12 @@ class Snapshot:
         for page in self._store.keys(space):
             yield from pages(page)
         # Rows that were deleted before the scan reached them.
-        self._follow()
-        yield from pages([key for where, key in self._before if where is space])
+        yield from pages([key for where, key in self.written_since() if where is space])
 
     def pages(self, *spaces: Space) -> Iterator[list[tuple[Any, ...]]]:
         """Pages of the first space's keys, each followed by its row in every one of `spaces`."""
         width = len(spaces)
-        for keys in self._keys(spaces[0]):
+        for keys in self.keys(spaces[0]):
             rows = self.read([(space, key) for key in keys for space in spaces])
             found = zip(keys, *(rows[start::width] for start in range(width)), strict=True)
             yield [each for each in found if each[1] is not None]

@@ -18,7 +18,7 @@ _STORED_BYTES_PER_TOKEN = 10
 
 
 def fold(replica: Replica) -> None:
-    """Bring every stored shard up to this replica's place, a few shards at a time."""
+    """Bring every stored shard up to this replica's log position, a few shards at a time."""
     store = replica.store
     for group in tables.shard_groups():
         keys = [tables.fold_key(shard) for shard in group]
@@ -33,8 +33,9 @@ def fold(replica: Replica) -> None:
             rows = tables.shard_rows(view.counts, behind, view.progress)
         expect = {**dict(zip(keys, stored, strict=True)), RECORD: view.state.rows[RECORD]}
         if rows:
+            # The log can only be trimmed after a fold, so a full store must take it.
             with suppress(Stale):
-                store.commit(Change(view.progress.position, expect, rows))
+                store.commit(Change(view.progress.position, expect, rows, frees_memory=True))
 
 
 def trim(replica: Replica, grace_seconds: float = TRIM_GRACE_SECONDS) -> None:
@@ -66,6 +67,6 @@ def fold_if_due(replica: Replica, *, quiet: bool) -> bool:
                 if granted:
                     fold(replica)
     finally:
-        # Also when a full Redis refuses the fold: trimming is what frees memory.
+        # Also if the fold failed: an earlier one may have left entries to drop.
         trim(replica)
     return True

@@ -15,6 +15,7 @@ from postprior.errors import (
     Incompatible,
     Invalid,
     NotFound,
+    StoreDamaged,
     StoreEmptied,
     StoreUnavailable,
     Unavailable,
@@ -46,7 +47,7 @@ def _may_follow(view: ModelView, record: ModelRecord | None) -> bool:
 
 
 class Replica:
-    """One thread at a time moves `view` forward. Scoring waits for none of that.
+    """One thread at a time moves `view` forward. Scoring never waits for it.
 
     A view's counts share their memory with the next view's. So read them under `read_lock`, which
     is only ever held for a moment, or under `update_lock`, which keeps the next view from coming.
@@ -79,7 +80,7 @@ class Replica:
         rows[RECORD] = record.needing(features_in(rows)).pack()
         first = Update(Delta.of(()), 0, {}, dict.fromkeys(rows))
         with suppress(Stale):
-            self.store.commit(Change(ORIGIN, {RECORD: None}, rows, payload=first.pack()))
+            self.store.commit(Change(ORIGIN, dict.fromkeys(rows), rows, payload=first.pack()))
 
     def load(self) -> None:
         with self.update_lock:
@@ -165,7 +166,7 @@ class Replica:
                         raise Gap
                     if updates:
                         self._apply(updates)
-                except (Gap, ValueError, Incompatible):
+                except (Gap, ValueError, Incompatible, StoreDamaged):
                     # The entry is gone, or does not fit these tables or this release. A load finds
                     # out what is wrong, and whether it still is.
                     self._reload()
@@ -202,8 +203,9 @@ class Replica:
                 time.sleep(random.uniform(0, _BACKOFF_SECONDS * attempt))
                 self._catch_up_after_stale(view)
                 continue
-            except NotFound:
-                self.catch_up()  # In a store that has lost the model, nothing is found.
+            except (NotFound, StoreDamaged, Incompatible):
+                # The real cause may be that the store has lost the model, or needs an upgrade.
+                self.catch_up()
                 raise
             self._take_own(view, position, update, len(change.payload or b""))
             return result, position.number if update.moves_version else self.view.progress.version

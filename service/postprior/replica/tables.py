@@ -1,6 +1,7 @@
-"""The frequency tables in the store: packed shards, each at its own place in the log."""
+"""The frequency tables in the store: packed shards, each at its own log position."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from postprior.errors import Busy, StoreDamaged, StoreEmptied
@@ -71,7 +72,7 @@ def load(store: Store) -> Loaded:
                 raise StoreDamaged(
                     f"the log does not continue the stored tables; {_REPAIR}"
                 ) from None
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, OverflowError) as error:
             raise StoreDamaged(f"the stored tables cannot be read; {_REPAIR}") from error
     raise Busy("the stored tables change faster than they can be read; try again")
 
@@ -87,15 +88,16 @@ def _load(store: Store) -> Loaded:
     folds, deltas = [], []
     for group in shard_groups():
         rows = store.read([key(shard) for shard in group for key in (fold_key, shard_key)])[1]
-        for fold, shard in zip(rows[::2], rows[1::2], strict=True):
+        for number, fold, shard in zip(group, rows[::2], rows[1::2], strict=True):
             folds.append(Progress.unpack(fold))
-            if fold or shard:
-                deltas.append(Delta.unpack(shard or b""))
+            if fold is not None or shard is not None:
+                deltas.append(_unpack_shard(number, fold, shard))
 
     progress = min(folds, key=lambda fold: fold.position)
     # Each piece was read at its own moment. They fit only if one log runs through all of them.
     ahead = {state_position, *(fold.position for fold in folds)} - {progress.position}
     unfolded = []
+    logged: dict[Key, bytes | None] = {}
     head, entries = store.follow(progress.position)
     while entries:
         page = []
@@ -105,6 +107,7 @@ def _load(store: Store) -> Loaded:
                 if state.is_voided_by(update):
                     raise Gap
                 state = state.after(update)
+            logged.update(update.state)
             page.append(
                 update.delta.within(_lacking(folds, position.number)) if ahead else update.delta
             )
@@ -115,7 +118,18 @@ def _load(store: Store) -> Loaded:
         entries = store.follow(progress.position)[1] if progress.position < head else []
     if ahead:
         raise Gap
+    disputed = frozenset(key for key, row in logged.items() if row != state.rows[key])
+    state = replace(state, disputed=disputed)
     return Loaded(ModelView(progress, state, Counts.of(deltas)), unfolded)
+
+
+def _unpack_shard(number: int, fold: bytes | None, row: bytes | None) -> Delta:
+    if fold is None or row is None:
+        raise ValueError("a shard and its log position are stored together")
+    shard = Delta.unpack(row)
+    if shard.within([number]) != shard:
+        raise ValueError("a shard holds another's counts")
+    return shard
 
 
 def _lacking(folds: list[Progress], number: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""The model at one place in the log."""
+"""The model at one log position."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _tokenizer = cache(Tokenizer)
 
 
 class Progress(NamedTuple):
-    """A place in the log, and the running totals there. Each shard is stored with one."""
+    """A log position, and the running totals there. Each shard is stored with one."""
 
     position: LogPosition = ORIGIN
     version: int = 0
@@ -50,7 +50,11 @@ class Progress(NamedTuple):
         if data is None:
             return cls()
         position, *totals = msgpack.unpackb(data)
-        return cls(LogPosition(*position), *totals)
+        progress = cls(LogPosition(*position), *totals)
+        types = [type(value) for value in (*progress.position, *totals[:2])]
+        if types != [int, bytes, int, int] or not isinstance(progress.fed_at, int | float | None):
+            raise ValueError("a shard's log position is garbled")
+        return progress
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,8 @@ class State:
     record: ModelRecord
     scoring: Scoring
     priors: Priors
+    disputed: frozenset[Key] = frozenset()
+    """Rows that, when they were loaded, were not what the log last wrote to them."""
 
     @classmethod
     def of(cls, rows: Mapping[Key, bytes | None]) -> Self:

@@ -5,11 +5,11 @@ import json
 import secrets
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from postprior.errors import Incompatible
+from postprior.errors import Incompatible, StoreDamaged
 from postprior.schema.features import (
     FEATURE_NAMES,
     FEATURE_OF_ROW,
@@ -93,8 +93,24 @@ class ModelSettings(Settings):
         return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:16]
 
 
-class ModelRecord(JsonRow):
+class _FollowedRow(JsonRow):
+    key: ClassVar[Key]
+
+    @classmethod
+    def unpack(cls, data: bytes | None) -> Self:
+        """Raises `Incompatible` or `StoreDamaged`."""
+        try:
+            return super().unpack(data)
+        except ValueError as error:
+            raise StoreDamaged(
+                f"the row `{cls.key[1].decode()}` of `state` is lost or garbled; restore a backup"
+            ) from error
+
+
+class ModelRecord(_FollowedRow):
     """Which model this is, and what a release must know to read it."""
+
+    key = RECORD
 
     format: int = 1
     identity_version: int = IDENTITY_VERSION
@@ -145,8 +161,10 @@ class Fit(JsonRow):
     newest_sample: float | None = None
 
 
-class Scoring(JsonRow):
+class Scoring(_FollowedRow):
     """Settings and the calibration made under them. They change together."""
+
+    key = SCORING
 
     settings: ModelSettings
     fit: Fit
@@ -162,7 +180,9 @@ class Scoring(JsonRow):
     def of_stored(cls, fields: dict[str, Any]) -> Self:
         if isinstance(settings := fields.get("settings"), dict):
             fields = fields | {"settings": FORMAT_1_VALUES | settings}
-        return super().of_stored(fields)
+        scoring = super().of_stored(fields)
+        _ = scoring.calibration  # A garbled one fails here, and not at the first score.
+        return scoring
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -172,17 +192,21 @@ class Scoring(JsonRow):
 class PriorChange(JsonRow):
     id: int
     at: float
-    spam: float | None
+    spam: float | None = Field(gt=0, lt=1)
     """`None` is the training share."""
     source: PriorSource
     token: str | None = None
     reverts: int | None = None
 
 
-class Priors(JsonRow):
+class Priors(_FollowedRow):
     """The latest changes of the prior, oldest first. The last one is in force."""
 
-    history: tuple[PriorChange, ...] = (PriorChange(id=0, at=0, spam=None, source="training"),)
+    key = PRIOR
+
+    history: tuple[PriorChange, ...] = Field(
+        default=(PriorChange(id=0, at=0, spam=None, source="training"),), min_length=1
+    )
 
     @property
     def current(self) -> PriorChange:

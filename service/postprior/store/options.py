@@ -29,6 +29,9 @@ class StoreOptions(BaseModel):
     redis_password: SecretStr | None = Field(
         default=None, description="The Redis password, if the URL holds none."
     )
+    redis_sentinel_username: str | None = Field(
+        default=None, description="The ACL user of the Sentinels themselves."
+    )
     redis_sentinel_password: SecretStr | None = Field(
         default=None, description="The password of the Sentinels themselves."
     )

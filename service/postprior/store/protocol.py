@@ -39,7 +39,7 @@ IndexEntry = tuple[Index, bytes]
 
 
 class LogPosition(NamedTuple):
-    """A place in the log. The id is random, so it vouches for the whole history before it."""
+    """A place in the log. The id is random, so equal positions have equal histories."""
 
     number: int
     id: bytes
@@ -79,6 +79,8 @@ class Change:
     """A row among `rows` to which the store appends the entry's position, in decimal digits."""
     durable: bool = False
     """Wait for the store's own replicas, if it is configured to."""
+    frees_memory: bool = False
+    """Let it through when the store is full: it leads to less being stored."""
 
 
 class Stale(Exception):
@@ -117,6 +119,9 @@ class Store(Protocol):
 
     def staging(self) -> "Store":
         """A second store, emptied, whose content `promote` puts in this one's place."""
+
+    def staged_head(self) -> LogPosition:
+        """The head of the second store's log: `ORIGIN` if nothing is staged."""
 
     def promote(self, replacing: LogPosition, head: LogPosition, expect: tuple[Key, bytes]) -> None:
         """Replace everything with the staged content and a log that starts at `head`.

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 import msgpack
-from redis.exceptions import NoPermissionError
+from redis.exceptions import ResponseError
 
 from postprior.errors import StoreUnavailable
 from postprior.store.options import StoreOptions
@@ -35,9 +35,11 @@ _PLACE = {name: place for place, name in enumerate(_NAMES, start=1)}
 
 
 @cache
-def _script(name: str) -> bytes:
+def _script(name: str, allow_oom: bool = False) -> bytes:
     folder = files("postprior.store") / "scripts"
     flags, _, body = (folder / f"{name}.lua").read_bytes().partition(b"\n")
+    if allow_oom:
+        flags += b" flags=allow-oom"
     return b"\n".join((flags, (folder / "prelude.lua").read_bytes(), body))
 
 
@@ -94,12 +96,13 @@ class RedisStore:
         args: object,
         *more_args: bytes,
         durable: bool = False,
+        allow_oom: bool = False,
         more_keys: Sequence[str] = (),
     ) -> Any:
         # The script goes in full, since a restart or a failover empties the script cache.
         keys = [*self._keys, *more_keys]
         packed = msgpack.packb(args, use_bin_type=False)
-        command = ("EVAL", _script(script), len(keys), *keys, packed, *more_args)
+        command = ("EVAL", _script(script, allow_oom), len(keys), *keys, packed, *more_args)
         wanted = self._options.redis_wait_replicas if durable else 0
         if not wanted:
             return self._call(*command)
@@ -123,9 +126,11 @@ class RedisStore:
             change.payload is not None and new_entry_id(),
             stamp is not None and (_PLACE[stamp[0]], stamp[1], change.rows[stamp]),
         )
-        # What is written goes unpacked: Lua hashes every byte of a string, and would do so twice.
+        # Values go as plain arguments. Lua hashes every string, so packed ones would cost twice.
         bulk = chain([change.payload or b""], *writes.values())
-        head = self._run("commit", args, *bulk, durable=change.durable)
+        head = self._run(
+            "commit", args, *bulk, durable=change.durable, allow_oom=change.frees_memory
+        )
         if head is None:
             raise Stale
         return LogPosition(*head)
@@ -175,11 +180,17 @@ class RedisStore:
         while self._run("trim", (through, _expected(expect))):
             pass
 
-    def staging(self) -> "RedisStore":
+    def _staged(self) -> "RedisStore":
         staged = copy(self)
         staged._keys = self._staged_keys
-        self._call("UNLINK", *self._staged_keys)
         return staged
+
+    def staging(self) -> "RedisStore":
+        self._call("UNLINK", *self._staged_keys)
+        return self._staged()
+
+    def staged_head(self) -> LogPosition:
+        return self._staged().read([])[0]
 
     def promote(self, replacing: LogPosition, head: LogPosition, expect: tuple[Key, bytes]) -> None:
         args = (replacing, head, (_PLACE[expect[0][0]], expect[0][1], expect[1]))
@@ -191,7 +202,7 @@ class RedisStore:
         with self._primary.session() as session:
             try:
                 (text,) = session.call(("INFO", "memory", "persistence"))
-            except NoPermissionError:
+            except ResponseError:  # INFO may be forbidden or renamed too, and this is only advice.
                 return {}
         info = dict(line.partition(":")[::2] for line in text.decode().splitlines())
         risks = {}

@@ -22,7 +22,8 @@ class Discovery:
         timeout = min(url.settings["socket_timeout"], _MAX_SEED_SECONDS)
         self._changes = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
         if url.topology == "sentinel":
-            self._changes |= {"username": None, "password": url.sentinel_password, "db": 0}
+            login = {"username": url.sentinel_username, "password": url.sentinel_password}
+            self._changes |= {**login, "db": 0}
         self._pools: dict[Address, redis.ConnectionPool] = {}
 
     def primary(self) -> Address:

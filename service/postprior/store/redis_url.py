@@ -45,6 +45,7 @@ class RedisUrl:
     primary_name: str
     settings: dict[str, Any] = field(repr=False)
     """The arguments of a connection pool."""
+    sentinel_username: str | None
     sentinel_password: str | None = field(repr=False)
 
     @classmethod
@@ -96,7 +97,9 @@ class RedisUrl:
         if topology == "cluster" and settings.get("db"):
             raise Incompatible("a Redis Cluster has database 0 only; use --redis-prefix")
         secret = sentinel_password.get_secret_value() if sentinel_password else None
-        return cls(topology, seeds, unquote(name), settings, secret)
+        return cls(
+            topology, seeds, unquote(name), settings, options.redis_sentinel_username, secret
+        )
 
     def pool(self, address: Address | None, **changes: Any) -> ConnectionPool:
         """Connections to the server at `address`, or else to the URL's own."""

@@ -112,8 +112,10 @@ def test_a_restore_overwrites_only_when_told_and_then_all_or_nothing(trained, ne
 
     class CutShort(Backup):
         def pages(self):
-            yield next(super().pages())
-            raise StoreUnavailable("down")
+            for page in super().pages():
+                yield page
+                if store.staged_head().number:
+                    raise StoreUnavailable("down")
 
     with pytest.raises(StoreUnavailable):
         restore(store, CutShort(backup_of(trained)), overwrite=True)

@@ -35,11 +35,11 @@ class Oracle:
         return max(self.claims[number])[2]
 
     def age(self, number):
-        """The order and day of the first claim in the winning rank's last run of one label."""
+        """Order, day and batch of the first claim in the winning rank's last run of one label."""
         rank, _, label, _, _ = max(self.claims[number])
         peers = [claim for claim in self.claims[number] if claim[0] == rank]
         disputed = max((claim[1] for claim in peers if claim[2] != label), default=0)
-        return min((claim[1], claim[3]) for claim in peers if claim[1] > disputed)
+        return min((claim[1], claim[3], claim[4]) for claim in peers if claim[1] > disputed)
 
     def lessons(self):
         labelled = [{"label": self.label(n), "text": text("ham", n)} for n in self.claims]
@@ -52,8 +52,15 @@ class Oracle:
     def expire(self, today):
         for label in LABELS:
             ages = sorted((*self.age(n), n) for n in self.claims if self.label(n) == label)
-            settled = sum(day <= today - 7 for _, day, _ in ages)
-            for _, _, number in ages[: max(settled - BOUND, len(ages) - 2 * BOUND, 0)]:
+            settled = [age for age in ages if age[1] <= today - 7]
+            kept = [age for age in ages if age not in settled[:-BOUND]]
+            # Past twice the bound, a recent batch that is over the bound by itself pays first.
+            for batch_id in dict.fromkeys(age[2] for age in reversed(ages) if age not in settled):
+                own = [age for age in kept if age[2] == batch_id]
+                alone = [age for age in own if {c[4] for c in self.claims[age[3]]} == {batch_id}]
+                for age in alone[: max(min(len(own) - BOUND, len(kept) - 2 * BOUND), 0)]:
+                    kept.remove(age)
+            for *_, number in set(ages) - set(kept[-2 * BOUND :]):
                 del self.claims[number]
 
 

@@ -1,5 +1,10 @@
+import io
+
 import pytest
 
+from postprior.archive.backup import back_up
+from postprior.archive.file import Backup
+from postprior.archive.merge import merge
 from postprior.errors import Invalid, NotFound
 from postprior.ledger import history
 from postprior.ledger.edits import Undone
@@ -104,6 +109,47 @@ def test_recent_lessons_count_past_twice_the_bound_and_expiry_is_final(new_filte
     spam_filter.teacher.undo("more")
 
     assert holds(spam_filter, spam[5:15])
+
+
+def test_the_grace_of_a_backdated_batch_runs_from_its_arrival(new_filter, clock):
+    spam_filter, old, late = new_filter(max_messages=10), rows(10, 0), rows(4, 0, start=100)
+    spam_filter.teacher.learn(batch_of(old, at=clock() - 20 * 86_400))
+    clock.advance(days=8)
+    spam_filter.teacher.learn(batch_of(late, at=clock() - 10 * 86_400))
+
+    clock.advance(days=6)
+    spam_filter.teacher.expire()
+    assert holds(spam_filter, old + late)
+
+    clock.advance(days=2)
+    spam_filter.teacher.expire()
+    assert holds(spam_filter, old[4:] + late)
+
+
+def test_a_huge_merge_that_also_relabels_is_undone_exactly(new_filter, clock):
+    here, there, good = new_filter(max_messages=10), new_filter(), rows(10, 10)
+    here.teacher.learn(batch_of(good))
+    clock.advance(days=1)
+    there.teacher.learn(batch_of(as_label(good[10:], "spam") + rows(40, 0, start=100)))
+    clock.advance(days=10)
+    backup = io.BytesIO()
+    back_up(there.replica, backup, clock())
+
+    merged = merge(here, Backup(backup))
+    assert here.view.counts.messages["spam"] == 20
+    here.teacher.undo_all(source=merged.source)
+
+    assert holds(here, good)
+
+
+def test_a_busy_source_pushes_out_old_lessons_after_its_first_week(new_filter, clock):
+    spam_filter, spam = new_filter(max_messages=10), rows(70, 0)
+    spam_filter.teacher.learn(batch_of(spam[:10]))
+    for start in range(10, 70, 5):
+        clock.advance(days=1)
+        spam_filter.teacher.learn(batch_of(spam[start : start + 5], source="webmail"))
+
+    assert holds(spam_filter, spam[-20:])
 
 
 def test_a_repeated_import_does_not_renew_a_lesson(new_filter, clock):

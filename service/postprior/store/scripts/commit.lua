@@ -3,7 +3,7 @@
 -- arguments), the entry's id, and the row to stamp. ARGV[2] is the entry's payload, and the writes'
 -- arguments follow it. Returns the head, or nil if stale.
 -- Redis does not roll back, so every check comes before the first write; the line above makes
--- a full Redis refuse the script whole.
+-- a full Redis refuse the script whole, unless the caller adds `allow-oom` to it.
 local types, after, expect, writes, entry_id, stamp = unpack(args)
 
 for i, key in ipairs(KEYS) do
@@ -15,7 +15,7 @@ end
 if after and not holds(after[1], after[2]) then return false end
 if not as_expected(expect) then return false end
 
--- Always a write, so that a WAIT after it vouches for everything that the script saw.
+-- Always a write, so that a WAIT after it covers everything that the script saw.
 redis.call('HINCRBY', HEAD, 'commits', 1)
 local last = 2
 for _, write in ipairs(writes) do
@@ -26,7 +26,8 @@ for _, write in ipairs(writes) do
   last = last + write[3]
 end
 if entry_id then
-  local position = text(redis.call('HINCRBY', HEAD, 'position', 1))
+  local position = text(counter('position') + 1)
+  redis.call('HSET', HEAD, 'position', position)
   redis.call('HSET', LINKS, position, entry_id)
   redis.call('HSET', LOG, position, ARGV[2])
   if stamp then redis.call('HSET', KEYS[stamp[1]], stamp[2], stamp[3] .. position) end

@@ -9,7 +9,7 @@ local args = cmsgpack.unpack(ARGV[1])
 -- Lua would write a number of more than 14 digits with an exponent.
 local function text(number) return string.format('%d', number) end
 
-local function counter(name) return tonumber(redis.call('HGET', HEAD, name) or 0) end
+local function counter(name) return tonumber(redis.call('HGET', HEAD, name) or 0) or 0 end
 
 -- An untouched log holds the origin: position 0, with an empty id.
 local function link_id(position)

@@ -1,0 +1,175 @@
+"""Examines a whole store at one log position, and decides which side of it is damaged."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from postprior.archive.audit import Audit, name_of
+from postprior.archive.file import KEPT_STATE, SECTIONS, Rows
+from postprior.ledger.claims import identity_of
+from postprior.ledger.draft import index_entries_of
+from postprior.ledger.snapshot import Snapshot
+from postprior.replica.view import State
+from postprior.schema.features import later_release
+from postprior.schema.state import EXPIRED, HORIZON, LEASE_PREFIX
+from postprior.store.protocol import Index, IndexEntry, Key, LogPosition, Space, Store
+from postprior_model.counts import SHARDS, Counts, Delta
+
+ADVICE = "restore a backup, or keep what is left with `postprior verify --repair --accept-loss`"
+
+_INDEX_PAGE = 2000
+_INDEXED_SPACE = {
+    Index.HISTORY: Space.BATCHES,
+    Index.SPAM: Space.CLAIMS,
+    Index.HAM: Space.CLAIMS,
+    Index.FORGET: Space.CLAIMS,
+    Index.SPAM_SAMPLES: Space.CLAIMS,
+    Index.HAM_SAMPLES: Space.CLAIMS,
+}
+"""The indexes that are derived from rows, and where those rows are."""
+
+
+def row_behind(entry: IndexEntry) -> Key:
+    """The row from which an index entry is derived."""
+    space = _INDEXED_SPACE[entry[0]]
+    return space, identity_of(entry[1]) if space is Space.CLAIMS else entry[1][8:]
+
+
+class Examination:
+    """Run through `pages`, then call `conclude`. Both raise `Gap` if the log moves too far."""
+
+    def __init__(self, store: Store, position: LogPosition, state: State) -> None:
+        self._store, self._state = store, state
+        self._snapshot = Snapshot(store, position)
+        names = {name for page in self._snapshot.keys(Space.STATE) for name in page}
+        unknown = names - {name for _, name in (*KEPT_STATE, EXPIRED)}
+        if later := [name for name in unknown if not name.startswith(LEASE_PREFIX)]:
+            raise later_release("row", *sorted(name.decode("latin-1") for name in later))
+        *kept, self._expired = self._snapshot.read([*KEPT_STATE, EXPIRED])
+        self.kept_state = dict(zip(KEPT_STATE, kept, strict=True))
+        self.audit = Audit(self.kept_state[HORIZON])
+        self.wrong_shards: list[int] = []
+        self.wrong_entries: list[IndexEntry] = []
+        """Index entries that are missing, or that no row accounts for."""
+        self.suspect_entries: list[IndexEntry] = []
+        """Those, and the ones that a write during the examination may explain."""
+        self.wrong_rows: dict[Key, bytes | None] = {}
+        """The right values of rows that can be rebuilt."""
+        self._entries: dict[Index, set[bytes]] = defaultdict(set)
+        self._batch_ids: set[bytes] = set()
+
+    def pages(self) -> Iterator[tuple[str, Rows]]:
+        """All that a backup holds, checked on the way."""
+        for section, spaces in SECTIONS.items():
+            for page in self._snapshot.pages(*spaces):
+                self.audit.add(section, page)
+                for name, row, *_ in page:
+                    if (key := (spaces[0], name)) not in self.audit.salvage:
+                        for index, entry in index_entries_of(key, row):
+                            self._entries[index].add(entry)
+                if section == "batches":
+                    self._batch_ids.update(batch_id for batch_id, *_ in page)
+                yield section, page
+
+    def conclude(self, shards: Mapping[int, Delta] | None) -> None:
+        """Takes the tables at the same position, or `None` if they cannot be read."""
+        audit = self.audit
+        for key, row in self._state.rows.items():
+            if key in self._state.disputed or row != self.kept_state[key]:
+                audit.lose("state", f"its row `{key[1].decode()}` is not what was written to it")
+        for identity in self._without(Space.TOKENS, audit.identities):
+            finding = f"the row {identity.hex()} of `claims` is lost"
+            audit.lose("ledger", finding, (Space.TOKENS, identity))
+        for batch_id in self._without(Space.MEMBERS, self._batch_ids):
+            finding = f"the row {name_of(batch_id)} of `batches` is lost"
+            audit.lose("history", finding, (Space.MEMBERS, batch_id))
+        self._compare_indexes(tables_are_readable=shards is not None)
+        self._compare_tables(shards)
+        audit.finish()
+        self.wrong_rows.update(audit.members)
+        if not (self._expired or b"0").isdigit():
+            self.wrong_rows[EXPIRED] = None
+
+    def rows_as_examined(self, keys: list[Key]) -> dict[Key, bytes | None]:
+        return dict(zip(keys, self._snapshot.read(keys), strict=True))
+
+    def _without(self, space: Space, owners: set[bytes]) -> Iterator[bytes]:
+        """The keys of a space that are not among `owners`."""
+        for page in self._snapshot.keys(space):
+            keys = [(space, name) for name in page if name not in owners]
+            for key, row in zip(keys, self._snapshot.read(keys) if keys else [], strict=True):
+                if row is not None and key not in self.audit.salvage:
+                    yield key[1]
+
+    def _compare_indexes(self, *, tables_are_readable: bool) -> None:
+        surplus, missing = [], []
+        for index in _INDEXED_SPACE:
+            expected, below = self._entries.pop(index, set()), None
+            while page := self._store.index_entries(index, _INDEX_PAGE, below=below, newest=True):
+                surplus += [(index, entry) for entry in page if entry not in expected]
+                expected.difference_update(page)
+                below = page[-1]
+                self._snapshot.written_since()  # Keeps up with the log, before it is trimmed.
+            missing += [(index, entry) for entry in expected]
+        self.suspect_entries = surplus + missing
+        # Indexes are read as they are now, so the entries of rows written since prove nothing.
+        written = self._snapshot.written_since()
+        surplus = [entry for entry in surplus if row_behind(entry) not in written]
+        missing = [entry for entry in missing if row_behind(entry) not in written]
+        self.wrong_entries = surplus + missing
+
+        witnesses: dict[Key, int] = defaultdict(int)
+        for entry in surplus:
+            witnesses[row_behind(entry)] += 1
+        for (space, name), count in witnesses.items():
+            if (space, name) in self.audit.salvage:
+                continue
+            # One entry may itself be garbled. Two that contradict a row outvote it.
+            is_gone = name not in self.audit.identities
+            if space is Space.CLAIMS and (count > 1 or (is_gone and not tables_are_readable)):
+                self.audit.lose("ledger", f"the row {name.hex()} of `claims` is lost or altered")
+            # A garbled entry leaves the right one missing. A lost row does not.
+            elif space is Space.BATCHES and name not in self._batch_ids and not missing:
+                self.audit.lose("history", f"the row {name_of(name)} of `batches` is lost")
+
+    def _compare_tables(self, shards: Mapping[int, Delta] | None) -> None:
+        audit = self.audit
+        if shards is None:
+            self.wrong_shards = list(range(SHARDS))
+            # A restore forgets how many messages have expired.
+            expired = int(self._expired) if self._expired and self._expired.isdigit() else 0
+            unexplained = len(audit.absent) > expired and not self._state.record.restored
+            if unexplained or (audit.absent and not audit.identities):
+                audit.lose("ledger", f"it lacks {len(audit.absent):,} messages that history lists")
+            return
+        self.wrong_shards = [i for i in range(SHARDS) if shards[i] != audit.counts.shard(i)]
+        if self.wrong_shards:
+            found = [shards[i] for i in self.wrong_shards]
+            recounted = [audit.counts.shard(i) for i in self.wrong_shards]
+            if doubt := _doubt(found, recounted, self._state.record.options.term_counts):
+                audit.lose("ledger", doubt)
+
+
+def shards_of(counts: Counts) -> dict[int, Delta]:
+    """A copy of the counts, which stays as it is while the replica moves on."""
+    return {number: counts.shard(number) for number in range(SHARDS)}
+
+
+def _doubt(tables: list[Delta], ledger: list[Delta], term_counts: bool) -> str | None:
+    """Why the ledger may be the wrong side of these differing shards, unless it cannot be.
+
+    A lost row leaves the tables with counts that the ledger lacks, in many shards. A flipped bit in
+    a row of tokens moves one count from one key to another or, with term counts, changes one count.
+    """
+    ours, theirs = Delta.sum(ledger), Delta.sum(tables)
+    negated = Delta(theirs.tokens._replace(pairs=-theirs.tokens.pairs), -theirs.spam, -theirs.ham)
+    surplus = Delta.sum([ours, negated])
+    pairs = surplus.tokens.pairs
+    same_totals = not (surplus.spam or surplus.ham)
+    one_count_moved = not pairs.sum(axis=0).any() and np.abs(pairs).sum() <= 2
+    if same_totals and len(pairs) <= 2 and (term_counts or one_count_moved):
+        return "one count differs from the tables, as after a flipped bit in `tokens` or in a shard"
+    if len(tables) == 1 or (min(surplus.spam, surplus.ham) >= 0 and (pairs >= 0).all()):
+        return None
+    return "the tables hold counts that its messages do not add up to"

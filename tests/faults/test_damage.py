@@ -1,0 +1,158 @@
+"""Whatever is damaged, a recovery tool gives back the exact model, or changes nothing."""
+
+import io
+import os
+import random
+from contextlib import closing
+
+import pytest
+
+from postprior.archive.backup import back_up
+from postprior.archive.file import Backup
+from postprior.archive.restore import restore
+from postprior.archive.verify import verify
+from postprior.errors import Incompatible, StoreDamaged, StoreEmptied
+from postprior.ledger.history import newest_first
+from postprior.replica import tables
+from postprior.replica.folding import fold, trim
+from postprior.replica.replica import Replica
+from postprior.store import open_store
+from postprior.store.protocol import Index, Space
+from tests.support.damage import flip_bit, raw_store
+from tests.support.samples import batch_of, rows
+
+REFUSALS = (StoreDamaged, StoreEmptied, Incompatible)
+REBUILT = {*Index, "members", "shards", "folds", "log", "links", "head"}
+SIDE = {"claims": "ledger", "tokens": "ledger", "batches": "history"}
+PARTS = [*map(str, Space), *map(str, Index), "log", "links", "head"]
+ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "1"))
+
+
+def backup_of(store):
+    replica, file = Replica(store), io.BytesIO()
+    replica.load()
+    back_up(replica, file, 0)
+    return Backup(file)
+
+
+@pytest.fixture
+def site(new_place, new_filter):
+    """A store with rows of every kind, folded tables, and a log that goes on from them."""
+    place = new_place()
+    spam_filter = new_filter(place)
+    teacher = spam_filter.teacher
+    teacher.learn(batch_of(rows(6, 6), id="first"))
+    teacher.learn(batch_of([{**rows(1, 0)[0], "label": "forget"}], kind="correction"))
+    teacher.learn(batch_of(rows(1, 1, 50), id="undone"))
+    teacher.undo("undone")
+    fold(spam_filter.replica)
+    trim(spam_filter.replica, 0)
+    teacher.learn(batch_of([{**rows(0, 1)[0], "label": "spam"}, *rows(1, 1, 90)], source="bo"))
+    spam_filter.calibrator.configure({"alpha": 0.2})
+    spam_filter.prior.set(0.1)
+    return spam_filter.replica.store, raw_store(place)
+
+
+def model_in(store, *, whole):
+    """What decides scores; if `whole`, also all that undo, expiry and calibration go by."""
+    view = tables.load(store).view
+    scores = view.counts.checksum, view.state.scoring, view.state.priors
+    if not whole:
+        return scores
+    indexes = [store.index_entries(index, 99) for index in Index]
+    history = list(newest_first(store))
+    members = store.read([(Space.MEMBERS, record.id.encode()) for record in history])[1]
+    return scores, indexes, history, [row and sorted(row) for row in members]
+
+
+def damages(name, part, generator):
+    yield "lost", {}
+    keys = sorted(part) if name in ("state", "head") else generator.choices(sorted(part), k=ROUNDS)
+    for key in keys:
+        others = {other: row for other, row in part.items() if other != key}
+        yield "row lost", others
+        target = part[key] or key
+        flipped = flip_bit(target, generator.randrange(8 * len(target)))
+        for kind, bad in (("row garbled", b"garbage"), ("bit flipped", flipped)):
+            yield kind, others | ({key: bad} if part[key] else {bad: b""})
+
+
+@pytest.mark.parametrize("name", [name for name in PARTS if name != "traffic"])
+def test_a_tool_gives_back_the_exact_model_or_changes_nothing(site, name, new_place):
+    store, raw = site
+    sound, good = raw.dump(), backup_of(store)
+    expected = {whole: model_in(store, whole=whole) for whole in (False, True)}
+    assert name in sound or name == "head", "only Redis keeps the log's head apart"
+
+    for kind, part in damages(name, sound[name], random.Random(name)) if name in sound else ():
+        now = raw.dump()
+        for each in sorted(now.keys() | sound.keys()):
+            raw.put(each, sound.get(each, {}))
+        raw.put(name, part)
+        damaged = raw.dump()
+        # A bit of a batch's source or time is said nowhere else, and moves no score.
+        whole = kind != "bit flipped" or name not in SIDE
+
+        try:
+            backup = backup_of(store)
+        except REFUSALS:
+            pass
+        else:
+            with closing(open_store(new_place())) as copy:
+                restore(copy, backup, overwrite=False)
+                assert model_in(copy, whole=whole) == expected[whole], kind
+        assert raw.dump() == damaged, kind
+
+        refusal = None
+        try:
+            verify(store, repair=True)
+        except REFUSALS as error:
+            refusal = str(error)
+        if refusal is None:
+            assert verify(store).ok, kind
+            assert model_in(store, whole=whole) == expected[whole], kind
+        else:
+            assert raw.dump() == damaged, kind
+            if kind != "bit flipped":
+                assert name not in REBUILT, (kind, refusal)
+                assert name not in SIDE or f"the {SIDE[name]} is damaged" in refusal
+
+    restore(store, good, overwrite=True)
+    assert model_in(store, whole=True) == expected[True]
+
+
+@pytest.mark.parametrize("options", [{}, {"term_counts": True}])
+def test_no_flipped_bit_of_tokens_gets_into_the_tables(new_place, new_filter, options):
+    place = new_place()
+    spam_filter, raw = new_filter(place, options), raw_store(place)
+    spam_filter.teacher.learn(batch_of(rows(2, 2)))
+    tokens = raw.dump()["tokens"]
+    identity, row = min(tokens.items())
+
+    # The last bytes are the top of a key and its middle, or term counts.
+    for bit in (8 * len(row) - 7, 8 * len(row) - 6, 8 * len(row) - 30):
+        raw.put("tokens", tokens | {identity: flip_bit(row, bit)})
+        with pytest.raises(StoreDamaged, match="the ledger is damaged"):
+            verify(spam_filter.replica.store, repair=True)
+
+
+def test_a_ledger_that_is_lost_with_the_tables_is_not_rebuilt_from(site):
+    store, raw = site
+    for name in ("claims", "tokens", "shards", *(each for each in Index if each != "history")):
+        raw.put(name, {})
+
+    with pytest.raises(StoreDamaged, match="the ledger is damaged"):
+        verify(store, repair=True)
+
+
+@pytest.mark.parametrize("name", list(SIDE))
+def test_an_accepted_loss_leaves_a_sound_store_with_the_rest(site, name):
+    store, raw = site
+    part, messages = raw.dump()[name], len(raw.dump()["claims"])
+    raw.put(name, dict(sorted(part.items())[1:]) | {max(part): b"garbage"})
+
+    assert verify(store, repair=True, accept_loss=True).losses
+
+    assert verify(store).ok
+    assert len(raw.dump()["tokens"]) == messages - (0 if name == "batches" else 2)
+    assert backup_of(store).head.checksum == verify(store).ledger_checksum
