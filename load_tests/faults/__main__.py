@@ -1,10 +1,11 @@
 """A seeded run of faults against three replica processes, a Redis and its standby.
 
-    python -m load_tests.faults [--faults 1000] [--seed 1] [--max-minutes 60]
+    python -m load_tests.faults [--faults 10000] [--seed 1] [--max-minutes 120]
 
 In each round one replica is struck in the middle of a job, or Redis is, while the others relabel
 the same messages. Whatever was not acknowledged is sent again. Then every replica must hold the
-counts that follow from the acknowledged requests alone. The seed fixes the faults and the
+counts that follow from the acknowledged requests alone. The jobs include backups, restores of
+them, and repairs of a store that was damaged on purpose. The seed fixes the faults and the
 requests, not how the processes interleave. The output is Markdown, and the exit status is 0 only
 if every fault struck and every check held.
 """
@@ -30,10 +31,11 @@ def report(run, seed, seconds):
     for fault in WEIGHTS:
         counts = [run.tally[fault, job] for job in JOBS]
         print(f"| {fault} | {' | '.join(str(count or '') for count in counts)} | {sum(counts)} |")
-    ids, reloads = run.oracle.ids, sum(worker.reloads for worker in run.workers)
+    done, reloads = run.done, sum(worker.reloads for worker in run.workers)
     print(
         f"\nSeed {seed}, Redis {version}, {seconds:.0f} s: {run.tally.total():,} faults, "
-        f"{len(ids):,} batches acknowledged, {len(ids) - len(run.oracle.standing):,} undone, "
+        f"{done['learn']:,} batches acknowledged, {done['undo']:,} undone, "
+        f"{done['backup']:,} backups, {done['restore']:,} restores, {done['repair']:,} repairs, "
         f"{run.retries:,} requests sent again, {reloads:,} reloads. Every check held."
     )
 
@@ -42,9 +44,9 @@ def main():
     parser = argparse.ArgumentParser(
         "python -m load_tests.faults", description=__doc__.partition("\n")[0]
     )
-    parser.add_argument("--faults", type=int, default=1000)
+    parser.add_argument("--faults", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--max-minutes", type=float, default=60)
+    parser.add_argument("--max-minutes", type=float, default=120)
     args = parser.parse_args()
     logging.disable(logging.ERROR)  # Every reload would be logged.
     warm_up()

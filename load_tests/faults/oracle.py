@@ -1,13 +1,13 @@
 """The counts that must result, worked out without a store."""
 
-from functools import cache
+from functools import lru_cache
 
 from postprior_model.counts import Counts, Delta
 from postprior_model.mail import read_text
 from postprior_model.tokens import Tokenizer
 
 
-@cache
+@lru_cache(maxsize=10_000)
 def tokens_of(message):
     return Tokenizer().tokenize(read_text(message))
 
@@ -15,8 +15,11 @@ def tokens_of(message):
 class Oracle:
     """What the acknowledged requests add up to. Each batch has its own time; the latest wins."""
 
-    def __init__(self):
-        self.standing, self.ids = {}, []
+    def __init__(self, standing=(), ids=()):
+        self.standing, self.ids = dict(standing), list(ids)
+
+    def copy(self):
+        return Oracle(self.standing, self.ids)
 
     def note(self, name, *args):
         if name == "learn":

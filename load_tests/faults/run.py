@@ -7,6 +7,7 @@ from contextlib import closing
 
 from load_tests.faults.oracle import Oracle
 from load_tests.faults.worker import Worker
+from postprior.archive.file import Backup
 from postprior.archive.verify import verify
 from postprior.ledger.history import newest_first
 from postprior.store import open_store
@@ -14,37 +15,48 @@ from postprior.store.options import StoreOptions
 from tests.support.processes import Redis, wait_until
 from tests.support.proxy import Proxy
 from tests.support.samples import text
-from tests.support.topologies import DURABLE, QUICK_SYNC, full, in_step, paused, read_only
+from tests.support.topologies import QUICK_SYNC, full, in_step, paused, read_only
 
 # Faults that wait for one command of a job, and how often each is drawn.
 AIMED = {"dropped": 30, "replica killed": 25, "late": 10, "Redis killed": 10, "failover": 10}
 LASTING = {"Redis full": full, "Redis read-only": read_only, "Redis paused": paused}
 WEIGHTS = AIMED | {"Redis full": 5, "Redis read-only": 3, "Redis paused": 2, "left behind": 5}
-# A job's weight, the kind of command to strike, and how many of them it sends at least.
+# A job's weight, and where it can be struck: a kind of command, and how many it sends at least.
 JOBS = {
-    "learn": (8, "write", 1),
-    "undo": (3, "write", 1),
-    "fold": (5, "fold", 17),
-    "trim": (2, "trim", 1),
-    "load": (2, "read", 17),
+    "learn": (16, [("write", 1)]),
+    "undo": (6, [("write", 1)]),
+    "fold": (6, [("fold", 17)]),
+    "trim": (2, [("trim", 1)]),
+    "load": (2, [("read", 17)]),
+    "backup": (2, [("read", 6), ("hscan", 5)]),
+    "restore": (2, [("write", 20), ("promote", 1)]),
+    "repair": (2, [("write", 1), ("commit", 1)]),
 }
+# Redis writes to its file before it answers. Only the loss of a host would need an fsync as well.
+PERSISTENT = ("--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-min-size", "2mb")
 
 
 class Run:
     def __init__(self, stack, folder, seed):
         self.random, self.oracle, self.tally = random.Random(seed), Oracle(), Counter()
         self.batches, self.retries, self.epoch = 0, 0, time.time() - 86_400
-        options = (*DURABLE, *QUICK_SYNC, "--auto-aof-rewrite-min-size", "2mb")
+        self.folder, self.done, self.backups = folder, Counter(), {}
+        """Jobs that were acknowledged, by name; and for each backup's path, what it holds."""
+        options = (*PERSISTENT, *QUICK_SYNC)
         self.primary, self.standby = (
             stack.enter_context(Redis(folder / name, *options)) for name in ("first", "second")
         )
         self.stream = stack.enter_context(Proxy(self.primary.port, commands=False))
-        self.lanes = [Worker(stack.enter_context(Proxy(self.primary.port))) for _ in range(3)]
+        self.workers = [Worker(stack.enter_context(Proxy(self.primary.port))) for _ in range(3)]
         self.link_standby()
-        for worker in self.lanes:
+        for worker in self.workers:
             worker.start()
             stack.callback(worker.kill)
             worker.insist("create")
+        self.finish(worker, self.new_batch())
+        for name in ("first", "latest"):
+            worker.insist("backup", folder / f"{name}.backup")
+            self.backups[folder / f"{name}.backup"] = self.oracle.copy()
 
     def link_standby(self):
         self.stream.mend()
@@ -71,11 +83,35 @@ class Run:
 
     def finish(self, worker, job):
         worker.insist(*job)
+        self.note(job)
+
+    def note(self, job):
+        self.done[job[0]] += 1
         self.oracle.note(*job)
+
+    def note_backup(self, path, beside):
+        """It holds all that was acknowledged before it, and any of the batches sent beside it."""
+        with path.open("rb") as file:
+            backup, held = Backup(file), self.oracle.copy()
+            pages = [page for section, page in backup.pages() if section == "batches"]
+        ids = [batch_id.decode() for page in pages for batch_id, *_ in page]
+        for job in beside:
+            if job[1] in ids:
+                held.note(*job)
+        assert (backup.head.checksum, sorted(ids)) == (held.checksum(), sorted(held.ids))
+        self.backups[path] = held
+
+    def damage(self):
+        """Garble a shard, and lose the indexes and a list of members. A repair rebuilds them."""
+        client, batch_id = self.primary.client, self.random.choice(list(self.oracle.standing))
+        client.hset("{postprior}:shards", self.random.randrange(257), "garbage")
+        client.delete("{postprior}:spam", "{postprior}:ham", "{postprior}:history")
+        client.hdel("{postprior}:members", batch_id)
+        wait_until(lambda: client.wait(1, 1000))
 
     def round(self):
         (fault,) = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
-        victim, *others = self.random.sample(self.lanes, 3)
+        victim, *others = self.random.sample(self.workers, 3)
         if fault in AIMED:
             self.strike(fault, victim, others)
         elif fault in LASTING:
@@ -83,20 +119,20 @@ class Run:
         else:
             self.leave_behind(victim, others[0])
         expected = self.oracle.checksum()
-        found = [worker.insist("follow") for worker in self.lanes]
+        found = [worker.insist("follow") for worker in self.workers]
         assert found == [expected] * 3, f"after {fault}, replicas hold {found}, not {expected}"
 
     def outage(self, fault):
-        jobs = [self.new_batch() for _ in self.lanes]
+        jobs = [self.new_batch() for _ in self.workers]
         with LASTING[fault](self.primary):
-            for worker, job in zip(self.lanes, jobs, strict=True):
+            for worker, job in zip(self.workers, jobs, strict=True):
                 worker.pipe.send(job)
-            assert not any([worker.answer() for worker in self.lanes]), f"{fault} took a write"  # noqa: C419
+            assert not any([worker.answer() for worker in self.workers]), f"{fault} took a write"  # noqa: C419
         if fault == "Redis read-only":
             self.link_standby()
         for job in jobs:
             self.retries += 1
-            self.finish(self.random.choice(self.lanes), job)
+            self.finish(self.random.choice(self.workers), job)
         self.tally[fault, "learn"] += 1
 
     def leave_behind(self, victim, other):
@@ -115,14 +151,21 @@ class Run:
             self.finish(victim, ("fold",))
         if name == "undo":
             return name, self.random.choice(list(self.oracle.standing)[-8:])
+        if name == "backup":
+            return name, self.folder / "latest.backup"
+        if name == "restore":
+            # Going back to the first now and then also keeps the model small, and the run quick.
+            return name, self.random.choice(list(self.backups))
+        if name == "repair":
+            self.damage()
         return (name,)
 
     def strike(self, fault, victim, others):
         (name,) = self.random.choices(list(JOBS), [weight for weight, *_ in JOBS.values()])
-        _, kind, commands = JOBS[name]
+        kind, commands = self.random.choice(JOBS[name][1])
         job, beside = self.prepare(name, victim), [self.new_batch() for _ in others]
         after = fault != "late" and self.random.random() < 0.5
-        retrier = self.random.choice([victim, *others]) if kind == "write" else victim
+        retrier = self.random.choice([victim, *others]) if name in ("learn", "undo") else victim
         trap = victim.proxy.trap(kind, skip=self.random.randrange(commands), reply=after)
         if fault == "failover":
             self.stream.cut()
@@ -150,15 +193,21 @@ class Run:
         answers = [None] * 2 if fault == "failover" else [other.answer() for other in others]
         if killed:
             victim.start()
-            victim.insist("load")
-        for worker, each, answer in zip(
-            [retrier, *others], [job, *beside], [done, *answers], strict=True
-        ):
-            if answer:
-                self.oracle.note(*each)
-            elif each[0] in ("learn", "undo", "load"):
-                self.retries += each[0] != "load"
-                self.finish(worker, each)
+            victim.insist("repair" if name == "repair" else "load")
+        if not done and name not in ("fold", "trim"):
+            self.retries += 1
+            retrier.insist(*job)
+        self.note(job)
+        if name == "backup":
+            self.note_backup(job[1], beside)
+        elif name == "restore":
+            # It replaced the batches that came before its swap, so all are sent again.
+            self.oracle, answers = self.backups[job[1]].copy(), [None] * 2
+        for worker, each, answer in zip(others, beside, answers, strict=True):
+            if not answer:
+                self.retries += 1
+                worker.insist(*each)
+            self.note(each)
         if fault == "late":
             # Its sender is dead, the work was done again since, and only now it arrives.
             self.finish(others[0], ("fold",))
@@ -173,7 +222,7 @@ class Run:
         self.primary.kill()
         self.primary, self.standby = self.standby, self.primary
         self.primary.client.replicaof("NO", "ONE")
-        for proxy in (self.stream, *(worker.proxy for worker in self.lanes)):
+        for proxy in (self.stream, *(worker.proxy for worker in self.workers)):
             proxy.target_port = self.primary.port
         self.standby.start()
         self.link_standby()

@@ -2,9 +2,13 @@
 
 import multiprocessing
 import os
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
-from postprior.errors import Unavailable
+from postprior.archive.backup import back_up
+from postprior.archive.file import Backup
+from postprior.archive.restore import restore
+from postprior.archive.verify import verify
+from postprior.errors import Conflict, StoreDamaged, Unavailable
 from postprior.filter import Filter
 from postprior.replica.folding import fold, trim
 from postprior.store import open_store
@@ -12,10 +16,42 @@ from postprior.store.options import StoreOptions
 from tests.support.processes import wait_until
 from tests.support.samples import batch_of
 
+TIMEOUT_SECONDS = 0.25
+"""Most of the run's waiting is for this. A job that times out by chance is simply sent again."""
+
+
+def write_backup(replica, path):
+    with path.open("wb") as file, no_false_alarm():
+        back_up(replica, file, 0)
+
+
+def restore_backup(replica, path):
+    with path.open("rb") as file:
+        try:
+            restore(replica.store, Backup(file), overwrite=True)
+        except Conflict as error:  # A failover took its staged rows.
+            raise Unavailable from error
+    replica.catch_up()
+
+
+def repair(replica):
+    with no_false_alarm():
+        verify(replica.store, repair=True)
+    replica.load()
+
+
+@contextmanager
+def no_false_alarm():
+    """No fault damages the ledger, so no tool may say that one has."""
+    try:
+        yield
+    except StoreDamaged as error:
+        raise AssertionError(error) from error
+
 
 def work(pipe, url):
     """A replica's process. It answers a job with its result, or `None` if it was refused."""
-    place = StoreOptions(store=url, redis_wait_replicas=1, store_timeout_seconds=1)
+    place = StoreOptions(store=url, redis_wait_replicas=1, store_timeout_seconds=TIMEOUT_SECONDS)
     spam_filter, parent = Filter(open_store(place)), os.getppid()
     replica, teacher = spam_filter.replica, spam_filter.teacher
     jobs = {
@@ -26,6 +62,9 @@ def work(pipe, url):
         "fold": lambda: fold(replica),
         "trim": lambda: trim(replica, 0),
         "follow": replica.catch_up,
+        "backup": lambda path: write_backup(replica, path),
+        "restore": lambda path: restore_backup(replica, path),
+        "repair": lambda: repair(replica),
     }
     while os.getppid() == parent:
         if pipe.poll(1):
