@@ -1,49 +1,120 @@
 """Shares a score's log-odds out among its fields, tokens and signals."""
 
 from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
 from postprior_model.calibration.odds import logit
+from postprior_model.counts.token_counts import HAM, SPAM, Pairs
+from postprior_model.kernels import kernel, step
 from postprior_model.naive_bayes.text import TextShares
 from postprior_model.score import Explanation, Score, SignalShare, TokenShare
-from postprior_model.tokens import FIELD_MASK, Field, Tokens
+from postprior_model.tokens import Field, Tokens
+from postprior_model.tokens.descriptions import Sources, read_excerpts
 
 _TOKENS_PER_LABEL = 15
 _NEAR_ZERO = 1e-6
 
 
-def explain(
-    score: Score,
-    calibration: Calibration,
-    tokens: Tokens,
-    texts: Mapping[int, str],
-    text_shares: TextShares,
-    signal_shares: Mapping[str, float],
-) -> Explanation:
-    """`text_shares` and `signal_shares` add up to `score.evidence`; `texts` names the keys."""
-    # A calibration need not be straight. Every part is scaled by the slope of its chord from no
-    # evidence to this message's, which is the one slope at which the parts add up.
-    offset = calibration.log_ratio(0.0)
-    reach = score.evidence if abs(score.evidence) > _NEAR_ZERO else _NEAR_ZERO
-    slope = (calibration.log_ratio(reach) - offset) / reach
+class Reasons(NamedTuple):
+    """An explanation before it is spelled out: cheap enough to make and keep for every verdict.
 
-    fields = {field.name.lower(): slope * float(text_shares.by_field[field]) for field in Field}
-    fields["signals"] = slope * sum(signal_shares.values())
+    Shares are of the evidence. `slope` turns them into log-odds.
+    """
 
-    shares = text_shares.by_token
-    order = np.argsort(-shares, kind="stable")
-    spammy, hammy = order[shares[order] > 0], order[shares[order] < 0]
-    strongest = []
-    for i in [*spammy[:_TOKENS_PER_LABEL], *hammy[-_TOKENS_PER_LABEL:]]:
-        key, (spam, ham) = int(tokens.keys[i]), text_shares.pairs[i].tolist()
-        field = Field(key & FIELD_MASK).name.lower()
-        share, log_ratio = slope * float(shares[i]), float(text_shares.log_ratios[i])
-        strongest.append(TokenShare(texts[key], field, share, log_ratio, spam, ham))
+    prior: float
+    offset: float
+    slope: float
+    by_field: list[float]
+    signals: list[tuple[str, str | float, float]]
+    """Name, value and share."""
+    excerpts: str
+    """Of the strongest tokens, for `read_excerpts`."""
+    numbers: NDArray[np.floating]
+    """A row for each of those: its share, its log ratio, and its spam and ham counts."""
 
-    signals = [
-        SignalShare(name, value, slope * signal_shares.get(name, 0.0))
-        for name, value in sorted(tokens.signals.items())
-    ]
-    return Explanation(logit(score.prior), offset, fields, strongest, signals)
+    @classmethod
+    def of(
+        cls,
+        score: Score,
+        calibration: Calibration,
+        tokens: Tokens,
+        sources: Sources,
+        text_shares: TextShares,
+        signal_shares: Mapping[str, float],
+    ) -> Self:
+        """`text_shares` and `signal_shares` add up to `score.evidence`."""
+        # A calibration need not be straight. Every part is scaled by the slope of its chord from
+        # no evidence to this message's, which is the one slope at which the parts add up.
+        offset = calibration.log_ratio(0.0)
+        reach = score.evidence if abs(score.evidence) > _NEAR_ZERO else _NEAR_ZERO
+        slope = (calibration.log_ratio(reach) - offset) / reach
+
+        pairs, log_ratios, by_token, by_field = text_shares
+        rows, numbers = _strongest(by_token, log_ratios, pairs)
+        signals = [
+            (name, value, signal_shares.get(name, 0.0))
+            for name, value in sorted(tokens.signals.items())
+        ]
+        excerpts = sources.excerpts(tokens.keys, rows)
+        return cls(score.prior, offset, slope, by_field.tolist(), signals, excerpts, numbers)
+
+    def explanation(self) -> Explanation:
+        slope = self.slope
+        fields = {field.name.lower(): slope * self.by_field[field] for field in Field}
+        fields["signals"] = slope * sum(share for _, _, share in self.signals)
+        rows = zip(read_excerpts(self.excerpts), self.numbers.tolist(), strict=True)
+        strongest = [
+            TokenShare(text, field.name.lower(), slope * share, log_ratio, int(spam), int(ham))
+            for (field, text), (share, log_ratio, spam, ham) in rows
+        ]
+        signals = [SignalShare(name, value, slope * share) for name, value, share in self.signals]
+        return Explanation(logit(self.prior), self.offset, fields, strongest, signals)
+
+    def to_stored(self) -> tuple[object, ...]:
+        """Plain values for MessagePack. The tokens' numbers keep seven digits."""
+        excerpts = self.excerpts.encode(errors="surrogatepass")
+        by_field = self.by_field[: len(Field)]
+        return *self[:3], by_field, self.signals, excerpts, self.numbers.astype("<f4").tobytes()
+
+    @classmethod
+    def from_stored(cls, stored: Any) -> Self:
+        prior, offset, slope, by_field, signals, excerpts, numbers = stored
+        text, rows = excerpts.decode(errors="surrogatepass"), np.frombuffer(numbers, "<f4")
+        return cls(prior, offset, slope, by_field, signals, text, rows.reshape(-1, 4))
+
+
+@kernel(allocates=True)
+def _strongest(
+    shares: Floats, log_ratios: Floats, pairs: Pairs
+) -> tuple[NDArray[np.int64], Floats]:
+    """The strongest tokens of each label, from the most like spam on, and their numbers."""
+    spammy, hammy = np.empty(_TOKENS_PER_LABEL, np.int64), np.empty(_TOKENS_PER_LABEL, np.int64)
+    spam = ham = 0
+    for i in range(len(shares)):
+        spam = _insert(spammy, spam, shares, 1.0, i)
+        ham = _insert(hammy, ham, shares, -1.0, len(shares) - 1 - i)
+    rows, numbers = np.empty(spam + ham, np.int64), np.empty((spam + ham, 4))
+    for place in range(spam + ham):
+        row = rows[place] = spammy[place] if place < spam else hammy[spam + ham - 1 - place]
+        numbers[place, 0], numbers[place, 1] = shares[row], log_ratios[row]
+        numbers[place, 2], numbers[place, 3] = pairs[row, SPAM], pairs[row, HAM]
+    return rows, numbers
+
+
+@step
+def _insert(best: NDArray[np.int64], size: int, shares: Floats, sign: float, row: int) -> int:
+    """Keep `best[:size]` the rows with the highest positive `sign * share`. Gives the new size."""
+    strength, is_full = sign * shares[row], size == len(best)
+    if strength <= (sign * shares[best[size - 1]] if is_full else 0.0):
+        return size
+    place = size - 1 if is_full else size
+    while place and sign * shares[best[place - 1]] < strength:
+        best[place] = best[place - 1]
+        place -= 1
+    best[place] = row
+    return size if is_full else size + 1

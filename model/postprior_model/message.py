@@ -28,3 +28,7 @@ class Message:
     """Short facts such as `type:text/html`, `attachment:bill.pdf` or `limit:depth`."""
     signals: Signals = field(default_factory=dict)
     """What the mail server knows and the text does not, such as `{"spf": "fail"}`."""
+    origin: tuple[str, str, str] = field(default=("", "", ""), compare=False, repr=False)
+    """Message-ID, From and Date, as written."""
+    header_block: bytes = field(default=b"", compare=False, repr=False)
+    """The start of the mail's own headers, as written. It is no evidence."""

@@ -10,13 +10,14 @@ from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
 from postprior_model.calibration.odds import logit
 from postprior_model.counts import Counts
-from postprior_model.explanation import explain
+from postprior_model.explanation import Reasons
 from postprior_model.message import LABELS, Label, Message
 from postprior_model.naive_bayes import TextModel
 from postprior_model.score import Score, Verdict
 from postprior_model.settings import Settings
 from postprior_model.signals import SignalModel
 from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
+from postprior_model.tokens.descriptions import Sources
 
 
 def check_settings(settings: Settings, options: TokenizerOptions) -> None:
@@ -115,10 +116,15 @@ class Model:
 
     def explain(self, message: Message, *, prior: float | None = None) -> Score:
         """The same as `score`, with its `explanation`."""
-        tokens, texts = self.tokenizer.tokenize(message), self.tokenizer.describe(message)
+        tokens, sources = self.tokenizer.trace(message)
         score = self.score(tokens, prior=prior)
-        parts = self.prepare().shares(tokens), self._signal_shares(tokens)
-        return replace(score, explanation=explain(score, self.calibration, tokens, texts, *parts))
+        return replace(score, explanation=self.reasons(score, tokens, sources).explanation())
+
+    def reasons(self, score: Score, tokens: Tokens, sources: Sources) -> Reasons:
+        """What the explanation is made from, for the score that this model gave these tokens."""
+        signal_shares = self._signal_shares(tokens) if tokens.signals else {}
+        text_shares = self.prepare().shares(tokens)
+        return Reasons.of(score, self.calibration, tokens, sources, text_shares, signal_shares)
 
     def _signal_shares(self, tokens: Tokens, held_out: Label | None = None) -> dict[str, float]:
         ratios = self._signals.log_ratios(tokens.signals, held_out)

@@ -12,6 +12,8 @@ from postprior_model.mail.mime import Splitter
 from postprior_model.mail.subject import clean_subject
 from postprior_model.message import Message
 
+_HEADER_BLOCK_BYTES = 32 << 10
+
 
 class _Reading:
     """One mail on its way to a `Message`. Each method is a step, in this order."""
@@ -51,6 +53,8 @@ class _Reading:
             self.links,
             tuple(dict.fromkeys(facts)),
             read_signals(headers.authentication_results(), authserv_id) if authserv_id else {},
+            headers.origin(),
+            self.raw[: min(headers.body_start, _HEADER_BLOCK_BYTES)],
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from postprior_model.arrays import Floats
 from postprior_model.counts.hash_table import Words, fill_pairs
 from postprior_model.counts.summary import FIELDS, TOKENS
-from postprior_model.counts.token_counts import HAM, SPAM, Keys
+from postprior_model.counts.token_counts import HAM, SPAM, Keys, Pairs
 from postprior_model.kernels import kernel
 from postprior_model.naive_bayes.counted import (
     KEY_FIELD,
@@ -36,6 +36,26 @@ def damped_multinomial(
     fill_pairs(words, starts, keys, np.bool_(False), pairs)
     fill_ratios(keys, pairs, none, alpha, logs, shifts, 1.0, 1.0, ratios)
     damp(keys, ratios, none, by_field, none)
+
+
+@kernel(allocates=True)
+def multinomial_shares(
+    words: Words,
+    starts: Words,
+    keys: Keys,
+    alpha: float,
+    logs: Floats,
+    shifts: Floats,
+    pairs: Pairs,
+    ratios: Floats,
+    by_token: Floats,
+    by_field: Floats,
+) -> None:
+    """`damped_multinomial`, with what it finds for each token."""
+    none = np.empty(0)
+    fill_pairs(words, starts, keys, np.bool_(False), pairs)
+    fill_ratios(keys, pairs, none, alpha, logs, shifts, 1.0, 1.0, ratios)
+    damp(keys, ratios, none, by_field, by_token)
 
 
 @kernel(allocates=True)

@@ -22,7 +22,11 @@ from postprior_model.naive_bayes.counted import (
     add_to_totals,
 )
 from postprior_model.naive_bayes.damping import damp
-from postprior_model.naive_bayes.fused import damped_multinomial, held_out_multinomial
+from postprior_model.naive_bayes.fused import (
+    damped_multinomial,
+    held_out_multinomial,
+    multinomial_shares,
+)
 from postprior_model.naive_bayes.multinomial import Multinomial
 from postprior_model.naive_bayes.smoothing import (
     log_table,
@@ -79,7 +83,14 @@ class TextModel:
         return self._evidence(self._event_model, tokens, self._look_up(tokens.keys))
 
     def shares(self, tokens: Tokens) -> TextShares:
-        counted, by_token = self._look_up(tokens.keys), np.empty(len(tokens.keys))
+        size = len(tokens.keys)
+        by_token = np.empty(size)
+        if self._fused_arguments and tokens.counts is None:
+            found = np.empty((size, 2), np.int64), np.empty(size), by_token, np.empty(FIELDS)
+            arguments = tokens.keys, *self._fused_arguments, *found
+            if self._counts.run_on_table(multinomial_shares, *arguments):
+                return TextShares(*found)
+        counted = self._look_up(tokens.keys)
         by_field = self._field_shares(self._event_model, tokens, counted, by_token)
         return TextShares(counted.pairs, self._event_model.log_ratios(counted), by_token, by_field)
 

@@ -37,6 +37,8 @@ class Scan:
     def __init__(self) -> None:
         self.bags = np.empty(1, BAG)
         self.size = 0
+        self.scanned: tuple[Text, NDArray[np.int64], int, int]
+        """The joined pieces, their lengths, and the numbers of headers and of facts."""
         self._columns: dict[str, NDArray[Any]] = {name: self.bags[name][0] for name in _COLUMNS}
 
     def column(self, name: Literal["keys", "counts", "origins"]) -> NDArray[Any]:
@@ -69,9 +71,15 @@ def scan(message: Message, grams: Grams) -> Scan:
     pieces = pieces_of(message)
     lengths = np.fromiter(map(len, pieces), np.int64, len(pieces))
     text = code_points(" ".join(pieces))
-    found, headers, facts = _PER_THREAD.scan, len(message.headers), len(message.structure)
-    found.size = _scan(found.bags, text, lengths, headers, facts, *grams)
+    found = _PER_THREAD.scan
+    found.scanned = text, lengths, len(message.headers), len(message.structure)
+    found.size = _scan(found.bags, *found.scanned, *grams)
     return found
+
+
+def last_scan() -> Scan:
+    """This thread's."""
+    return _PER_THREAD.scan
 
 
 @kernel()

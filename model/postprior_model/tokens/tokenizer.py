@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.message import Message, Signals
-from postprior_model.tokens import descriptions, mail_1, words_1
+from postprior_model.tokens import mail_1, words_1
+from postprior_model.tokens.descriptions import ScannedText, Sources, Terms, read_excerpts
 from postprior_model.tokens.fields import FIELD_MASK, Field
 from postprior_model.tokens.options import TokenizerOptions
 
@@ -45,12 +46,20 @@ class Tokenizer:
             counts = np.bincount(rows, list(terms.values())).astype(np.uint32) if every else None
         return Tokens(keys, counts, message.signals)
 
+    def trace(self, message: Message) -> tuple[Tokens, Sources]:
+        """`tokenize`, with where each token comes from."""
+        tokens = self.tokenize(message)
+        if self.options.tokenizer == "mail-1":
+            found = mail_1.last_scan()
+            return tokens, ScannedText(*found.scanned, found.column("origins"))
+        terms = words_1.count_terms(message, *self._grams[:2])
+        return tokens, Terms(dict(zip(words_1.keys_of_terms(terms).tolist(), terms, strict=True)))
+
     def describe(self, message: Message) -> dict[int, str]:
         """Readable text for each of the message's keys."""
-        if self.options.tokenizer == "mail-1":
-            return descriptions.describe(message, self._grams)
-        terms = words_1.count_terms(message, *self._grams[:2])
-        return dict(zip(words_1.keys_of_terms(terms).tolist(), terms, strict=True))
+        tokens, sources = self.trace(message)
+        found = read_excerpts(sources.excerpts(tokens.keys, np.arange(len(tokens.keys))))
+        return {key: text for key, (_, text) in zip(tokens.keys.tolist(), found, strict=True)}
 
     def keys_of_words(self, words: Iterable[str]) -> NDArray[np.uint64]:
         """The sorted keys that these words have on their own, in the subject and in the body."""
