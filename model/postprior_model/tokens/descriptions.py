@@ -95,7 +95,7 @@ def _excerpts(
 ) -> Text:
     out, size, first_fact = np.empty(len(rows) * _EXCERPT_SIZE, np.int32), 0, 2 + 2 * headers
     for row in rows:
-        style, start, end = origins[row, 0], np.int64(origins[row, 1]), np.int64(origins[row, 2])
+        style, start, end = origins[row, 0], origins[row, 1], origins[row, 2]
         out[size] = 1 + np.int64(keys[row] & np.uint64(FIELD_MASK)) * _STYLES + style
         size += 1
 
