@@ -134,12 +134,15 @@ class Model:
         return {name: ratio / math.sqrt(len(ratios)) for name, ratio in ratios.items()}
 
     def _verdict(self, probability: float) -> Verdict:
-        if self.missing is None:
-            if probability >= self.settings.spam_threshold:
-                return "spam"
-            if probability < self.settings.ham_threshold:
-                return "ham"
-        return "unsure"
+        if self.missing:
+            return "unsure"
+        return verdict_of(probability, self.settings.spam_threshold, self.settings.ham_threshold)
+
+
+def verdict_of(probability: float, spam_threshold: float, ham_threshold: float) -> Verdict:
+    if probability >= spam_threshold:
+        return "spam"
+    return "ham" if probability < ham_threshold else "unsure"
 
 
 def _training_share(counts: Counts) -> float:

@@ -3,6 +3,7 @@
 from postprior_model.prevalence.automatic import automatic_step
 from postprior_model.prevalence.effects import Bar, Outcome, Preview, distribution, preview
 from postprior_model.prevalence.estimate import Caution, Estimate, estimate_prevalence
+from postprior_model.prevalence.leaning import leaning_on
 
 __all__ = [
     "Bar",
@@ -13,5 +14,6 @@ __all__ = [
     "automatic_step",
     "distribution",
     "estimate_prevalence",
+    "leaning_on",
     "preview",
 ]

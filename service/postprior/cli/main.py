@@ -12,7 +12,18 @@ from postprior.cli.output import printable
 from postprior.errors import PostpriorError
 from postprior.sources import SourceError
 
-_COMMANDS = ("serve", "train", "score", "evaluate", "tune", "prior", "batches", "model", "archive")
+_COMMANDS = (
+    "serve",
+    "train",
+    "score",
+    "evaluate",
+    "tune",
+    "prior",
+    "streams",
+    "batches",
+    "model",
+    "archive",
+)
 
 
 class _Parser(argparse.ArgumentParser):

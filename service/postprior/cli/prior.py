@@ -32,7 +32,12 @@ def add_parser(commands: Commands) -> None:
     add_action(
         actions, "set", "fix the prior", lambda args: _change(args, "PUT", {"spam": args.share})
     ).add_argument("share", type=share, help="such as 0.02 or 2%%")
-    add_action(actions, "reset", "go back to the training share", lambda a: _change(a, "DELETE"))
+    add_action(
+        actions,
+        "reset",
+        "go back to the training share, or the general prior",
+        lambda a: _change(a, "DELETE"),
+    )
 
     estimate = add_action(
         actions, "estimate", "estimate it from recent traffic, or from unlabelled mail", _estimate
@@ -51,21 +56,24 @@ def add_parser(commands: Commands) -> None:
         "go back to the prior that a change replaced",
         lambda args: _change(args, "POST", {"id": args.change}, "/revert"),
     ).add_argument("change", nargs="?", type=int, help="its number in history [the latest]")
+    for action in actions.choices.values():
+        action.add_argument("--stream", metavar="NAME", help="a stream's prior [the general one]")
 
 
 def _change(args: argparse.Namespace, method: str, body: object = None, path: str = "") -> int:
     with connect(args, creating=method == "PUT") as client:
-        prior = client.call(method, f"/v1/prior{path}", body)
+        prior = client.call(method, f"/v1/prior{path}", body, {"stream": args.stream})
     shown = percent(prior["spam"])
     # The same digits in both forms.
     spam = Decimal(shown.removesuffix("%")).scaleb(-2).normalize()
-    report(args, prior, [f"prior {spam:f} ({shown} spam), {_SOURCES[prior['source']]}"])
+    origin = "the general one" if prior.get("inherited") else _SOURCES[prior["source"]]
+    report(args, prior, [f"prior {spam:f} ({shown} spam), {origin}"])
     return 0
 
 
 def _history(args: argparse.Namespace) -> int:
     with connect(args, creating=False) as client:
-        history = client.call("GET", "/v1/prior/history")
+        history = client.call("GET", "/v1/prior/history", None, {"stream": args.stream})
     rows = [
         (
             c["id"],
@@ -92,7 +100,7 @@ def _estimate(args: argparse.Namespace) -> int:
             raise Invalid("found no message to estimate from")
         body = request_body(sample, **fields)
     with connect(args, creating=False) as client:
-        result = client.call("POST", "/v1/prior/estimate", body)
+        result = client.call("POST", "/v1/prior/estimate", body, {"stream": args.stream})
     report(args, result, _estimate_lines(result, args.apply))
     return 1 if skips.count or args.apply > result["applied"] else 0
 

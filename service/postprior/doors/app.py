@@ -19,6 +19,7 @@ from postprior.doors.http.routes import (
     prior,
     reading,
     scoring,
+    streams,
 )
 from postprior.doors.web import openapi
 from postprior.doors.web.gate import Gate
@@ -46,7 +47,7 @@ def create_app(service: Service) -> Gate:
         ),
     )
     app.state.service = service
-    api = (scoring, reading, learning, lookups, model, prior, archive, health)
+    api = (scoring, reading, learning, lookups, model, prior, streams, archive, health)
     routers = [module.router for module in (*api, console, rspamd)]
     for router in routers:
         app.include_router(router)

@@ -10,6 +10,7 @@ from postprior.filter.buffers import Buffers
 from postprior.filter.calibrator import Calibrator, amended, changed_settings
 from postprior.filter.prior import Prior
 from postprior.filter.request import ScoreRequest
+from postprior.filter.streams import Stream, Streams, stream_for
 from postprior.filter.teacher import Teacher
 from postprior.filter.traffic import Traffic
 from postprior.monitoring.metrics import Metrics
@@ -30,6 +31,12 @@ class Scored(NamedTuple):
     identity: bytes
     view: ModelView
     """The model that gave the score: its version and settings, but no longer its counts."""
+    stream: Stream | None = None
+    """`None` is the general stream."""
+
+    @property
+    def spam_threshold(self) -> float:
+        return (self.stream or self.view.settings).spam_threshold
 
 
 class Filter:
@@ -55,13 +62,14 @@ class Filter:
         self.teacher = Teacher(self.replica, self.metrics, clock)
         self.calibrator = Calibrator(self.replica, clock)
         self.prior = Prior(self.replica, self.traffic, clock)
+        self.streams = Streams(self.replica, self.traffic, self.metrics.streams)
         self.ready = False
         self._authserv_id = authserv_id
         self.metrics.status.synced_monotonic.set(self.replica.synced_monotonic)
 
     def parts(self) -> list[object]:
         """What a job for another process may name: it is run on that process's own."""
-        return [self.replica, self.buffers, self.teacher, self.calibrator, self.prior]
+        return [self.replica, self.buffers, self.teacher, self.calibrator, self.prior, self.streams]
 
     def open(
         self,
@@ -165,18 +173,24 @@ class Filter:
         message = request.message
         with self.replica.read_lock:
             view = self.replica.view
-            model = view.model
+            model, stream = view.model, stream_for(view, request)
+            assumed = stream.prior if stream and prior is None else prior
             if tokens is None:
-                score = model.explain(message, prior=prior)
+                score = model.explain(message, prior=assumed)
             elif model.tokenizer is tokenizer:
-                score = model.score(tokens, prior=prior)
+                score = model.score(tokens, prior=assumed)
             else:  # A restore has just put another model in its place.
-                score = model.score(model.tokenizer.tokenize(message), prior=prior)
+                score = model.score(model.tokenizer.tokenize(message), prior=assumed)
+        if stream:
+            score = stream.judged(score)
         if prior is None and tokens is not None and not trial:
             self.metrics.count_verdict(score.verdict, score.probability)
+            name = stream.name if stream else None
+            if name:
+                self.metrics.streams.count_verdict(name, score.verdict)
             if score.reason is None:
-                self.traffic.add(view, score.evidence)
-        return Scored(score, message.identity, view)
+                self.traffic.add(view, score.evidence, name)
+        return Scored(score, message.identity, view, stream)
 
 
 def _check_options(stored: TokenizerOptions, given: Mapping[str, object]) -> None:

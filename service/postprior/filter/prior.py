@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from postprior.errors import Conflict, NotFound
+from postprior.filter.streams import Stream, stream_named, unpack_stream
 from postprior.filter.traffic import Traffic
 from postprior.ledger.draft import Draft
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
 from postprior.schema.state import PRIOR, SCORING, PriorChange, Priors, PriorSource
+from postprior.schema.streams import StreamRow, stream_key
 from postprior_model.histogram import Histogram
 from postprior_model.message import Message
 from postprior_model.prevalence import (
@@ -20,12 +22,14 @@ from postprior_model.prevalence import (
     automatic_step,
     distribution,
     estimate_prevalence,
+    leaning_on,
     preview,
 )
 
 log = logging.getLogger(__name__)
 
 _MAX_PRIOR_HISTORY = 200
+_MAX_STREAM_PRIOR_HISTORY = 50
 _MIN_APPLIED_SAMPLE = 20
 _MAX_APPLIED_INTERVAL = 0.5
 _STALE_SAMPLE_DAYS = 90
@@ -63,89 +67,101 @@ def prior_warnings(view: ModelView) -> list[str]:
     ]
 
 
-def _check_latest(view: ModelView, replaces: int | None) -> None:
-    latest = view.state.priors.current.id
-    if replaces not in (None, latest):
-        raise Conflict(f"the latest change of the prior is {latest}, not {replaces}; look again")
+class _History:
+    """The changes of one stream's prior, within a write."""
 
+    def __init__(self, draft: Draft, view: ModelView, stream: str | None) -> None:
+        self._draft, self._stream = draft, stream
+        self._row = None
+        if stream is None:
+            draft.assume(PRIOR, view.state.rows[PRIOR])
+        else:
+            self._row = unpack_stream(draft.read([stream_key(stream)])[0])
+        self.changes = (self._row or view.state).priors.history
+        self.latest = self.changes[-1]
 
-class Prior:
-    """With `replaces`, a change is refused unless that is the id of the latest one."""
+    def check_latest(self, replaces: int | None) -> None:
+        if replaces not in (None, latest := self.latest.id):
+            raise Conflict(
+                f"the latest change of the prior is {latest}, not {replaces}; look again"
+            )
 
-    def __init__(self, replica: Replica, traffic: Traffic, clock: Callable[[], float]) -> None:
-        self._replica, self._traffic, self._clock = replica, traffic, clock
-        self.latest: Estimate | None = None
-        """The last periodic estimate from recent traffic."""
-
-    def set(
+    def append(
         self,
-        spam: float,
-        token: str | None = None,
-        replaces: int | None = None,
-        source: PriorSource = "operator",
-    ) -> None:
-        self._change(spam, source, token, replaces)
-
-    def reset(self, token: str | None = None, replaces: int | None = None) -> None:
-        """Go back to the share of spam among the lessons."""
-        self._change(None, "training", token, replaces)
-
-    def revert(
-        self, change_id: int | None = None, token: str | None = None, replaces: int | None = None
-    ) -> None:
-        """Go back to the prior that a change replaced: by default, the latest change."""
-
-        def plan(draft: Draft, view: ModelView) -> None:
-            _check_latest(view, replaces)
-            history = view.state.priors.history
-            wanted = history[-1].id if change_id is None else change_id
-            earlier = next((change for change in history if change.id == wanted - 1), None)
-            if earlier is None or wanted > history[-1].id:
-                if change_id is None:
-                    raise Conflict("the prior has never been changed")
-                raise NotFound("history holds no such change of the prior to revert")
-            self._draft(draft, view, earlier.spam, earlier.source, token, reverts=wanted)
-
-        self._replica.catch_up()
-        self._replica.write(plan)
-
-    def _change(
-        self,
-        spam: float | None,
-        source: PriorSource,
-        token: str | None,
-        replaces: int | None = None,
-    ) -> None:
-        def plan(draft: Draft, view: ModelView) -> None:
-            current = view.state.priors.current
-            if (current.spam, current.source) != (spam, source):
-                _check_latest(view, replaces)
-                self._draft(draft, view, spam, source, token)
-
-        self._replica.catch_up()
-        self._replica.write(plan, confirm=True)
-
-    def _draft(
-        self,
-        draft: Draft,
-        view: ModelView,
+        at: float,
         spam: float | None,
         source: PriorSource,
         token: str | None,
         reverts: int | None = None,
     ) -> None:
-        history = view.state.priors.history
         change = PriorChange(
-            id=history[-1].id + 1,
-            at=self._clock(),
-            spam=spam,
-            source=source,
-            token=token,
-            reverts=reverts,
+            id=self.latest.id + 1, at=at, spam=spam, source=source, token=token, reverts=reverts
         )
-        draft.assume(PRIOR, view.state.rows[PRIOR])
-        draft.write(PRIOR, Priors(history=(*history, change)[-_MAX_PRIOR_HISTORY:]).pack())
-        log.info("changing the prior", extra={"spam": spam, "source": source, "token": token})
+        changes = (*self.changes, change)
+        if self._stream is None or self._row is None:
+            self._draft.write(PRIOR, Priors(history=changes[-_MAX_PRIOR_HISTORY:]).pack())
+        else:
+            priors = Priors(history=changes[-_MAX_STREAM_PRIOR_HISTORY:])
+            row = StreamRow(settings=self._row.settings, priors=priors)
+            self._draft.write(stream_key(self._stream), row.pack())
+        facts = {"spam": spam, "source": source, "token": token, "stream": self._stream}
+        log.info("changing the prior", extra=facts)
+
+
+class Prior:
+    """With `replaces`, a change is refused unless that is the id of the latest one. Without
+    `stream`, a method is about the general stream."""
+
+    def __init__(self, replica: Replica, traffic: Traffic, clock: Callable[[], float]) -> None:
+        self._replica, self._traffic, self._clock = replica, traffic, clock
+        self.latest: Estimate | None = None
+        """The last periodic estimate from the general stream's recent traffic."""
+
+    def set(
+        self,
+        spam: float | None,
+        token: str | None = None,
+        replaces: int | None = None,
+        source: PriorSource = "operator",
+        stream: str | None = None,
+    ) -> None:
+        def plan(draft: Draft, view: ModelView) -> None:
+            history = _History(draft, view, stream)
+            if (history.latest.spam, history.latest.source) != (spam, source):
+                history.check_latest(replaces)
+                history.append(self._clock(), spam, source, token)
+
+        self._replica.catch_up()
+        self._replica.write(plan, confirm=True)
+
+    def reset(
+        self, token: str | None = None, replaces: int | None = None, stream: str | None = None
+    ) -> None:
+        """Go back to the share of spam among the lessons or, for a stream, to the general prior."""
+        self.set(None, token, replaces, "training", stream)
+
+    def revert(
+        self,
+        change_id: int | None = None,
+        token: str | None = None,
+        replaces: int | None = None,
+        stream: str | None = None,
+    ) -> None:
+        """Go back to the prior that a change replaced: by default, the latest change."""
+
+        def plan(draft: Draft, view: ModelView) -> None:
+            history = _History(draft, view, stream)
+            history.check_latest(replaces)
+            wanted = history.latest.id if change_id is None else change_id
+            earlier = next((change for change in history.changes if change.id == wanted - 1), None)
+            if earlier is None or wanted > history.latest.id:
+                if change_id is None:
+                    raise Conflict("the prior has never been changed")
+                raise NotFound("history holds no such change of the prior to revert")
+            history.append(self._clock(), earlier.spam, earlier.source, token, reverts=wanted)
+
+        self._replica.catch_up()
+        self._replica.write(plan)
 
     def estimate(
         self,
@@ -155,21 +171,31 @@ class Prior:
         proposed: float | None = None,
         apply: bool = False,
         token: str | None = None,
+        stream: str | None = None,
     ) -> EstimateWithPreview:
         """Estimate the share of spam in `messages`, or else in recent traffic.
 
         The preview is of `proposed`, or else of the estimate. `apply` sets the estimate in spite
         of warnings, unless the filter still abstains or the sample says next to nothing.
         """
-        histogram = self._recent(window_seconds) if messages is None else self._scored(messages)
+        if messages is not None:
+            histogram = self._scored(messages)
+            estimate = self._estimate(histogram)
+        else:
+            self._traffic.flush()
+            histogram = self._recent(window_seconds, stream)
+            estimate = self._estimate(histogram)
+            if stream is not None:
+                estimate = leaning_on(estimate, self._general_share(window_seconds))
         view = self._replica.view
-        model, estimate = view.model, self._estimate(view, histogram)
+        model, current = view.model, stream_named(view, stream)
         share = min(max(estimate.estimate, _APPLIED_RANGE[0]), _APPLIED_RANGE[1])
+        thresholds = {name: getattr(current, name) for name in ("spam_threshold", "ham_threshold")}
         effects = preview(
             histogram,
             model.calibration,
-            model.settings,
-            current=model.prior,
+            model.settings.model_copy(update=thresholds),
+            current=current.prior,
             proposed=share if proposed is None else proposed,
             share=share,
         )
@@ -177,7 +203,7 @@ class Prior:
         applicable = narrow and not model.missing and histogram.total >= _MIN_APPLIED_SAMPLE
         applied = apply and applicable
         if applied:
-            self._change(share, "estimate", token)
+            self.set(share, token, source="estimate", stream=stream)
         return EstimateWithPreview(
             estimate,
             effects,
@@ -187,9 +213,20 @@ class Prior:
             view.progress.version,
         )
 
-    def _recent(self, window_seconds: float | None) -> Histogram:
+    def shares(self, streams: Iterable[str]) -> dict[str, Estimate]:
+        """Each stream's estimate from its recent traffic."""
+        self._traffic.flush()
+        general = self._general_share(None)
+        return {x: leaning_on(self._estimate(self._recent(None, x)), general) for x in streams}
+
+    def _general_share(self, window_seconds: float | None) -> float:
+        """What a stream leans on. With little traffic of its own, that leans on its prior."""
+        estimate = self._estimate(self._recent(window_seconds, None))
+        return leaning_on(estimate, self._replica.view.model.prior).estimate
+
+    def _recent(self, window_seconds: float | None, stream: str | None) -> Histogram:
         settings = self._replica.view.settings
-        return self._traffic.recent(window_seconds or settings.traffic_window_seconds)
+        return self._traffic.recent(window_seconds or settings.traffic_window_seconds, stream)
 
     def _scored(self, messages: Iterable[Message]) -> Histogram:
         replica, evidence = self._replica, []
@@ -199,7 +236,8 @@ class Prior:
                 evidence.append(replica.view.model.evidence(tokens))
         return Histogram.of(evidence)
 
-    def _estimate(self, view: ModelView, histogram: Histogram) -> Estimate:
+    def _estimate(self, histogram: Histogram) -> Estimate:
+        view = self._replica.view
         estimate = estimate_prevalence(histogram, view.model.calibration)
         if not histogram.total:
             estimate = replace(estimate, estimate=view.model.prior, low=0.0, high=1.0)
@@ -228,26 +266,41 @@ class Prior:
 
     def watch(self) -> None:
         """Estimate from recent traffic, and in automatic mode take a step if one is due."""
-        histogram = self._recent(None)
+        self._traffic.flush()
         seen = self._replica.view
-        self.latest = estimate = self._estimate(seen, histogram)
+        self.latest = self._estimate(self._recent(None, None))
+        self._step(seen, stream_named(seen, None), self.latest)
+
+    def watch_stream(self, name: str) -> tuple[Estimate, bool]:
+        """`watch` for a named stream. Also says whether its prior is still on its way."""
+        seen = self._replica.view
+        stream, estimate = stream_named(seen, name), self.shares([name])[name]
+        warnings = estimate.warnings
+        if estimate.sample_size >= _MIN_APPLIED_SAMPLE:  # Leaning already allows for few messages.
+            warnings = tuple(each for each in warnings if each.code != "few_messages")
+        return estimate, self._step(seen, stream, replace(estimate, warnings=warnings))
+
+    def _step(self, seen: ModelView, stream: Stream, estimate: Estimate) -> bool:
+        """Move an automatic prior, if it has rested. Says whether it should move at all."""
+        settings = seen.settings
+        if not stream.auto_prior or seen.model.missing:
+            return False
+        step = automatic_step(
+            stream.prior,
+            estimate,
+            floor=settings.auto_prior_floor,
+            ceiling=settings.auto_prior_ceiling,
+            max_step=settings.auto_prior_step,
+        )
 
         def plan(draft: Draft, view: ModelView) -> None:
             # The commit expects the rows that this was decided on, so one replica alone moves.
-            settings, last = view.settings, view.state.priors.current
-            rested = self._clock() - last.at >= settings.auto_prior_interval_seconds
-            if not rested or view.model.missing or view.state.rows != seen.state.rows:
-                return
-            step = automatic_step(
-                view.model.prior,
-                estimate,
-                floor=settings.auto_prior_floor,
-                ceiling=settings.auto_prior_ceiling,
-                max_step=settings.auto_prior_step,
-            )
-            if step is not None:
+            history = _History(draft, view, stream.name)
+            if history.latest == stream.last_change and view.state.rows == seen.state.rows:
                 draft.assume(SCORING, view.state.rows[SCORING])
-                self._draft(draft, view, step, "automatic", None)
+                history.append(self._clock(), step, "automatic", None)
 
-        if seen.settings.auto_prior:
+        rested = self._clock() - stream.last_change.at >= settings.auto_prior_interval_seconds
+        if step is not None and rested:
             self._replica.write(plan)
+        return step is not None

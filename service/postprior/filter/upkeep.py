@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from postprior.errors import Incompatible, StoreDamaged, StoreEmptied, Unavailable
 from postprior.filter.filter import Filter
+from postprior.filter.stream_watch import StreamWatch
 from postprior.replica.folding import TRIM_GRACE_SECONDS, fold_if_due, trim
 from postprior.replica.lease import lease
 from postprior.replica.staging import StagingSweeper
@@ -111,13 +112,14 @@ class Upkeep:
     def _chores(self) -> list[_Chore]:
         if not self._writing:
             return [_Chore(self._drop_backlog, lambda: 10), _Chore(self._release_memory, lambda: 0)]
-        teacher = self._filter.teacher
+        teacher, streams = self._filter.teacher, StreamWatch(self._filter)
         return [
             _Chore(self.check_risks, lambda: 30),
             _Chore(self._refit, lambda: 0),
             _Chore(lambda: fold_if_due(self._replica, quiet=self._quiet()), lambda: 1),
             _Chore(self._release_memory, lambda: 0),
             _Chore(self._watch_prior, self._watch_seconds),
+            _Chore(lambda: streams.turn(self._watch_seconds()), lambda: 0),
             _Chore(lambda: teacher.expire(thorough=True), lambda: 60),
             _Chore(teacher.prune_history, lambda: 60),
             _Chore(StagingSweeper(self._replica.store).sweep, lambda: 5),
@@ -178,10 +180,7 @@ class Upkeep:
                 self._filter.metrics.status.show_estimate(estimate)
 
     def _watch_seconds(self) -> float:
-        settings = self._replica.view.settings
-        if settings.auto_prior:
-            return min(settings.auto_prior_interval_seconds, _WATCH_SECONDS)
-        return _WATCH_SECONDS
+        return min(self._replica.view.settings.auto_prior_interval_seconds, _WATCH_SECONDS)
 
     def _refit(self) -> None:
         if not self._filter.calibrator.refit_is_due():

@@ -19,7 +19,12 @@ from postprior.ledger.claims import (
     pack_claims,
     unpack_claims,
 )
-from postprior.schema.features import FEATURE_OF_CLAIM_FIELD, FEATURE_OF_SPACE, LASTING_FEATURES
+from postprior.schema.features import (
+    FEATURE_OF_CLAIM_FIELD,
+    FEATURE_OF_SPACE,
+    FOLLOWED_SPACES,
+    LASTING_FEATURES,
+)
 from postprior.schema.state import FOLLOWED, RECORD, ModelRecord, features_in
 from postprior.schema.update import Update
 from postprior.store.protocol import Change, IndexEntry, Key, LogPosition, Space, Stale, Store
@@ -175,7 +180,8 @@ class Draft:
 
         state = {key: rows[key] for key in FOLLOWED if key in rows}
         delta = Delta.of(self.lessons())
-        update = Update(delta, self.changes, state, before, self.fed_at, self.notes)
+        followed = {key: row for key, row in self._written.items() if key[0] in FOLLOWED_SPACES}
+        update = Update(delta, self.changes, state, before, self.fed_at, self.notes, followed)
         change = Change(
             after=after,
             expect=self._read,

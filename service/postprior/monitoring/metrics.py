@@ -11,6 +11,7 @@ from postprior.ledger.claims import KINDS, Kind
 from postprior.ledger.edits import Effects
 from postprior.monitoring.shared import SharedCollector, SharedMemory
 from postprior.monitoring.status import WRITER, Status
+from postprior.monitoring.streams import StreamMetrics
 from postprior.monitoring.usage import Usage
 from postprior_model.message import LABELS, Label
 
@@ -43,6 +44,8 @@ class Metrics:
         self.registry = CollectorRegistry()
         self.registry.register(shared)
         self.registry.register(self.usage)
+        self.streams = StreamMetrics(shared)
+        self.registry.register(self.streams)
         build = Info("postprior_build", "The release that is running.", registry=self.registry)
         build.info({"version": version("postprior")})
 

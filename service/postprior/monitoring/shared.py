@@ -9,7 +9,7 @@ import ctypes
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, product
-from multiprocessing.sharedctypes import RawArray
+from multiprocessing.sharedctypes import RawArray, RawValue
 
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -24,6 +24,27 @@ Combine = Callable[[list[float]], float]
 """Makes one value of those of all processes."""
 
 _ROW_LENGTH = 4096
+_TEXT_BYTES = 32 << 10
+
+
+class SharedText:
+    """A text that one process writes now and then, and all can read."""
+
+    def __init__(self) -> None:
+        self._bytes = RawArray(ctypes.c_char, _TEXT_BYTES)
+        self._version = RawValue(ctypes.c_uint64)
+
+    def version(self) -> int:
+        """Take it before `read`. If a write was under way, it differs afterwards."""
+        return int(self._version.value)
+
+    def read(self) -> str:
+        return bytes(self._bytes).partition(b"\0")[0].decode()
+
+    def write(self, text: str) -> None:
+        if text != self.read():
+            self._bytes.value = text.encode()
+            self._version.value += 1
 
 
 class SharedMemory:
@@ -32,6 +53,7 @@ class SharedMemory:
     def __init__(self, processes: int) -> None:
         self.processes = processes
         self.numbers = RawArray(ctypes.c_double, processes * _ROW_LENGTH)
+        self.text = SharedText()
 
 
 class Series:
@@ -82,6 +104,7 @@ class SharedCollector(Collector):
     def __init__(self, memory: SharedMemory, row: int) -> None:
         self._numbers = memoryview(memory.numbers).cast("B").cast("d")
         self._row, self._columns = row % memory.processes, iter(range(_ROW_LENGTH))
+        self.text = memory.text
         self._readers: list[Callable[[], Metric]] = []
 
     def series(self) -> Series:

@@ -5,7 +5,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -27,7 +27,7 @@ from postprior.replica.view import ModelView
 from postprior.runtime.heap import release_free_memory
 from postprior.schema.state import FOLLOWED, RECORD, SCORING, ModelRecord, Scoring, features_in
 from postprior.schema.update import Update
-from postprior.store.protocol import ORIGIN, Change, Gap, LogPosition, Stale, Store
+from postprior.store.protocol import ORIGIN, Change, Gap, Key, LogPosition, Stale, Store
 from postprior_model.counts import Delta
 from postprior_model.signals import check_room
 
@@ -126,9 +126,14 @@ class Replica:
         else:
             log.warning("reloaded the model", extra=versions)
 
-    def _publish(self, view: ModelView) -> None:
+    def _publish(self, view: ModelView, rows: Iterable[tuple[Key, bytes | None]] = ()) -> None:
         view.model.prepare()
         with self.read_lock:
+            for (space, key), row in rows:
+                if row is None:
+                    view.spaces[space].pop(key, None)
+                else:
+                    view.spaces[space][key] = row
             self._view = view
 
     def _apply(self, updates: Sequence[tuple[LogPosition, Update, int]]) -> None:
@@ -140,7 +145,8 @@ class Replica:
         counts = view.counts
         if deltas:
             counts = counts.plus(deltas[0] if len(deltas) == 1 else Delta.sum(deltas))
-        self._publish(ModelView(progress, state, counts))
+        rows = [row for _, update, _ in updates for row in update.rows.items()]
+        self._publish(ModelView(progress, state, counts, view.spaces), rows)
         counts.settle()
         self.backlog.extend((position.number, size) for position, _, size in updates)
 

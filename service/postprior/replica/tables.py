@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from postprior.errors import Busy, StoreDamaged, StoreEmptied
+from postprior.ledger.snapshot import Snapshot
 from postprior.replica.view import ModelView, Progress, State
+from postprior.schema.features import FOLLOWED_SPACES
 from postprior.schema.state import FOLLOWED
 from postprior.schema.update import Update
-from postprior.store.protocol import ORIGIN, Gap, Key, Space, Store
+from postprior.store.protocol import ORIGIN, Gap, Key, LogPosition, Space, Store
 from postprior_model.counts import SHARDS, Counts, Delta
 
 _GROUP = 16
@@ -120,7 +122,16 @@ def _load(store: Store) -> Loaded:
         raise Gap
     disputed = frozenset(key for key, row in logged.items() if row != state.rows[key])
     state = replace(state, disputed=disputed)
-    return Loaded(ModelView(progress, state, Counts.of(deltas)), unfolded)
+    spaces = _followed_spaces(store, progress.position)
+    return Loaded(ModelView(progress, state, Counts.of(deltas), spaces), unfolded)
+
+
+def _followed_spaces(store: Store, position: LogPosition) -> dict[Space, dict[bytes, bytes]]:
+    snapshot = Snapshot(store, position)
+    return {
+        space: {key: row for page in snapshot.pages(space) for key, row in page}
+        for space in FOLLOWED_SPACES
+    }
 
 
 def _unpack_shard(number: int, fold: bytes | None, row: bytes | None) -> Delta:

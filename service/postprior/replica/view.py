@@ -17,7 +17,7 @@ from postprior.schema.state import (
     Scoring,
 )
 from postprior.schema.update import Update
-from postprior.store.protocol import ORIGIN, Key, LogPosition
+from postprior.store.protocol import ORIGIN, Key, LogPosition, Space
 from postprior_model.counts import Counts
 from postprior_model.model import Model
 from postprior_model.tokens import Tokenizer
@@ -88,6 +88,8 @@ class ModelView:
     progress: Progress
     state: State
     counts: Counts
+    spaces: Mapping[Space, dict[bytes, bytes]]
+    """Every row of the followed spaces. Like the counts, they are shared with the next view."""
 
     @property
     def settings(self) -> ModelSettings:

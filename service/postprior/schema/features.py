@@ -23,6 +23,8 @@ class Feature:
     """Its rows in `Space.STATE`. Replicas keep them in `State.rows`, and backups hold them."""
     spaces: tuple[Space, ...] = ()
     """Its spaces, which are written through a `Draft`. Backups hold them."""
+    followed_spaces: tuple[Space, ...] = ()
+    """Those of its spaces that every replica keeps in memory, in `ModelView.spaces`."""
     claim_fields: tuple[str, ...] = ()
     """Its fields at the end of `Claim`. Their defaults are never written."""
     log_notes: bool = False
@@ -34,7 +36,9 @@ class Feature:
         return bool(self.spaces or self.claim_fields or self.log_notes)
 
 
-FEATURES: tuple[Feature, ...] = ()
+FEATURES: tuple[Feature, ...] = (
+    Feature("streams", spaces=(Space.STREAMS,), followed_spaces=(Space.STREAMS,)),
+)
 
 FEATURE_NAMES = frozenset(feature.name for feature in FEATURES)
 LASTING_FEATURES = frozenset(feature.name for feature in FEATURES if feature.is_lasting)
@@ -42,6 +46,7 @@ FORMAT_1_VALUES = {name: value for each in FEATURES for name, value in each.sett
 FEATURE_OF_SETTING = {name: each.name for each in FEATURES for name in each.settings}
 FEATURE_OF_ROW = {key: each.name for each in FEATURES for key in each.rows}
 FEATURE_OF_SPACE = {space: each.name for each in FEATURES for space in each.spaces}
+FOLLOWED_SPACES = frozenset(space for each in FEATURES for space in each.followed_spaces)
 FEATURE_OF_CLAIM_FIELD = {name: each.name for each in FEATURES for name in each.claim_fields}
 
 

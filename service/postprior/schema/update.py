@@ -6,7 +6,7 @@ from typing import Self
 
 import msgpack
 
-from postprior.schema.features import FEATURE_NAMES, later_release
+from postprior.schema.features import FEATURE_NAMES, FOLLOWED_SPACES, later_release
 from postprior.schema.state import FOLLOWED
 from postprior.store.protocol import Key, Space
 from postprior_model.counts import Delta
@@ -27,14 +27,16 @@ class Update:
     """When labels arrived, if this entry is a batch."""
     notes: Mapping[str, bytes] = field(default_factory=dict)
     """What features add to the entry, by their names."""
+    rows: Mapping[Key, bytes | None] = field(default_factory=dict)
+    """New values of rows in the followed spaces."""
 
     @property
     def moves_version(self) -> bool:
         """Whether any score, verdict or setting can differ after it."""
-        return bool(self.changes or self.state or self.notes)
+        return bool(self.changes or self.state or self.notes or self.rows)
 
     def pack(self) -> bytes:
-        state = [(*key, value) for key, value in self.state.items()]
+        state = [(*key, value) for key, value in (*self.state.items(), *self.rows.items())]
         before = [(*key, value) for key, value in self.before.items()]
         parts = (self.delta.pack(), self.changes, state, before, self.fed_at)
         return msgpack.packb((*parts, self.notes) if self.notes else parts)
@@ -46,7 +48,10 @@ class Update:
             delta, changes, state, before, fed_at, *more = msgpack.unpackb(payload)
             if len(more) > 1 or (more and not isinstance(more[0], dict)):
                 raise later_release("log entry of length", 5 + len(more))
-            update = cls(Delta.unpack(delta), changes, _rows(state), _rows(before), fed_at, *more)
+            state = _rows(state)
+            rows = {key: state.pop(key) for key in list(state) if key[0] in FOLLOWED_SPACES}
+            notes = more[0] if more else {}
+            update = cls(Delta.unpack(delta), changes, state, _rows(before), fed_at, notes, rows)
         except TypeError as error:
             raise ValueError("the log entry is garbled") from error
         if unknown := update.notes.keys() - FEATURE_NAMES:

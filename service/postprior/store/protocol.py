@@ -21,6 +21,7 @@ class Space(StrEnum):
     SHARDS = "shards"
     FOLDS = "folds"
     TRAFFIC = "traffic"
+    STREAMS = "streams"
 
 
 class Index(StrEnum):

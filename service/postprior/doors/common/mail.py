@@ -20,6 +20,7 @@ def envelope_of(headers: Mapping[bytes, bytes]) -> Envelope:
     sender, recipients, queue_id = (
         headers.get(name, b"").decode(errors="replace") for name in (b"from", b"rcpt", b"queue-id")
     )
+    recipients = recipients or headers.get(b"deliver-to", b"").decode(errors="replace")
     addresses = filter(None, (each.strip("<> ") for each in recipients.split(",")))
     return Envelope(sender.strip("<> ") or None, tuple(addresses), queue_id or None)
 
@@ -27,8 +28,8 @@ def envelope_of(headers: Mapping[bytes, bytes]) -> Envelope:
 def check(service: Service, raw: bytes, headers: Mapping[bytes, bytes]) -> Judgement:
     """Touches memory only."""
     request = ScoreRequest(service.filter.read(raw), envelope_of(headers))
-    score, _, view = service.filter.score(request)
-    return judge(score, view.settings.spam_threshold, service.options.reject_threshold)
+    scored = service.filter.score(request)
+    return judge(scored.score, scored.spam_threshold, service.options.reject_threshold)
 
 
 async def teach(

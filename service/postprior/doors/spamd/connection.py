@@ -43,7 +43,7 @@ async def _answer(service: Service, request: Request, held: Allowance) -> bytes:
         return replies.told(label, await teach(service, request.body, label, user))
     return await service.lanes.score(
         len(request.body),
-        lambda: replies.checked(request, check(service, request.body, request.headers)),
+        lambda: replies.checked(request, check(service, request.body, request.envelope_headers())),
     )
 
 

@@ -25,6 +25,12 @@ class Request:
     """By lower-case name."""
     body: bytes = b""
 
+    def envelope_headers(self) -> dict[bytes, bytes]:
+        """As rspamd's protocol names them. There `User` is the sender; for spamc, the recipient."""
+        user = self.headers.get(b"user", b"")
+        is_address = self.protocol == "SPAMC" and b"@" in user
+        return {b"deliver-to": user, **self.headers} if is_address else self.headers
+
     def label(self) -> ClaimLabel:
         """What a TELL asks of the local database. There is no remote one to report to."""
         sets, removes = (

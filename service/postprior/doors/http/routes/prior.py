@@ -9,14 +9,16 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from postprior.doors.http.messages import MessageIn
+from postprior.doors.http.names import StreamParameter
 from postprior.doors.web.bodies import parse_json
-from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
+from postprior.doors.web.dependencies import NO_BODY, CallDep, Input, LoadedService
 from postprior.doors.web.exchange import Call
 from postprior.doors.web.openapi import takes
 from postprior.doors.web.rules import rule
 from postprior.errors import Invalid
 from postprior.filter import Filter
 from postprior.filter.prior import EstimateWithPreview
+from postprior.filter.streams import priors_of, stream_named
 from postprior.schema.state import MAX_SAMPLE, MAX_WINDOW_SECONDS, PriorSource
 from postprior_model.prevalence import Bar, Preview
 
@@ -30,12 +32,17 @@ class PriorIn(Input):
     )
 
 
-class ChangeQuery(Input):
+class StreamQuery(Input):
+    stream: StreamParameter = None
+
+
+class ChangeQuery(StreamQuery):
     replaces: int | None = Field(
         default=None, description="Refuse unless this is the latest change's id; 0 before any."
     )
 
 
+Which = Annotated[StreamQuery, Query()]
 Change = Annotated[ChangeQuery, Query()]
 
 
@@ -63,18 +70,30 @@ class PriorOut(BaseModel):
     spam: float = Field(examples=[0.02])
     source: PriorSource
     version: int
+    inherited: bool | None = Field(
+        default=None,
+        exclude_if=lambda value: value is None,
+        description="Only for a stream: whether it follows the general prior.",
+    )
 
     @classmethod
-    def of(cls, spam_filter: Filter) -> Self:
+    def of(cls, spam_filter: Filter, name: str | None) -> Self:
         view = spam_filter.view
-        source = view.state.priors.current.source
-        return cls(spam=view.model.prior, source=source, version=view.progress.version)
+        stream = stream_named(view, name)
+        return cls(
+            spam=stream.prior,
+            source=stream.prior_source,
+            version=view.progress.version,
+            inherited=None if name is None else stream.inherits_prior,
+        )
 
 
 class ChangeOut(BaseModel):
     id: int
     at: datetime
-    spam: float | None = Field(description="`null` is the training share.")
+    spam: float | None = Field(
+        description="`null` is the training share, or for a stream the general prior."
+    )
     source: PriorSource
     token: str | None = Field(description="The name of the token that made the change.")
     reverts: int | None = Field(description="The change that this one reverted.")
@@ -113,36 +132,40 @@ class EstimateOut(BaseModel):
         )
 
 
-@router.get("", dependencies=[NO_QUERY])
+@router.get("")
 @rule("score")
-async def get_prior(service: LoadedService) -> PriorOut:
+async def get_prior(service: LoadedService, query: Which) -> PriorOut:
     """The prior in force, and where it came from."""
-    return PriorOut.of(service.filter)
+    return PriorOut.of(service.filter, query.stream)
 
 
 @router.put("", openapi_extra=takes(PriorIn))
 async def set_prior(service: LoadedService, call: CallDep, query: Change) -> PriorOut:
     """Fix the share of spam that verdicts assume."""
     body = parse_json(call.body, PriorIn)
-    job = partial(service.filter.prior.set, body.spam, call.token, query.replaces, body.source)
+    job = partial(
+        service.filter.prior.set, body.spam, call.token, query.replaces, body.source, query.stream
+    )
     await service.lanes.admin.run(job)
-    return PriorOut.of(service.filter)
+    return PriorOut.of(service.filter, query.stream)
 
 
 @router.delete("", dependencies=[NO_BODY])
 async def reset_prior(service: LoadedService, call: CallDep, query: Change) -> PriorOut:
-    """Go back to the share of spam among the learned messages."""
-    await service.lanes.admin.run(partial(service.filter.prior.reset, call.token, query.replaces))
-    return PriorOut.of(service.filter)
+    """Go back to the share of spam among the learned messages; a stream, to the general prior."""
+    job = partial(service.filter.prior.reset, call.token, query.replaces, query.stream)
+    await service.lanes.admin.run(job)
+    return PriorOut.of(service.filter, query.stream)
 
 
-@router.post("/estimate", openapi_extra=takes(EstimateIn, required=False), dependencies=[NO_QUERY])
-async def estimate_prior(service: LoadedService, call: CallDep) -> EstimateOut:
+@router.post("/estimate", openapi_extra=takes(EstimateIn, required=False))
+async def estimate_prior(service: LoadedService, call: CallDep, query: Which) -> EstimateOut:
     """Estimate the share of spam, and preview what it would change as the prior."""
-    return EstimateOut.of(await service.lanes.admin.run(partial(_estimate, service.filter, call)))
+    job = partial(_estimate, service.filter, call, query.stream)
+    return EstimateOut.of(await service.lanes.admin.run(job))
 
 
-def _estimate(spam_filter: Filter, call: Call) -> EstimateWithPreview:
+def _estimate(spam_filter: Filter, call: Call, stream: str | None) -> EstimateWithPreview:
     body = parse_json(call.body or b"{}", EstimateIn)
     if body.messages and body.window_seconds:
         raise Invalid("goes with recent traffic, not with messages", "window_seconds")
@@ -154,16 +177,17 @@ def _estimate(spam_filter: Filter, call: Call) -> EstimateWithPreview:
         proposed=body.preview,
         apply=body.apply,
         token=call.token,
+        stream=stream,
     )
 
 
-@router.get("/history", dependencies=[NO_QUERY])
-async def prior_history(service: LoadedService) -> PriorHistoryOut:
-    """The latest 200 changes, newest first."""
+@router.get("/history")
+async def prior_history(service: LoadedService, query: Which) -> PriorHistoryOut:
+    """The latest 200 changes, or a stream's latest 50, newest first."""
     view = service.filter.view
     changes = [
         ChangeOut.model_validate(change.model_dump())
-        for change in reversed(view.state.priors.history)
+        for change in reversed(priors_of(view, query.stream).history)
         if change.id
     ]
     return PriorHistoryOut(changes=changes, version=view.progress.version)
@@ -173,6 +197,6 @@ async def prior_history(service: LoadedService) -> PriorHistoryOut:
 async def revert_prior(service: LoadedService, call: CallDep, query: Change) -> PriorOut:
     """Go back to the prior that a change replaced."""
     change_id = parse_json(call.body or b"{}", RevertIn).id
-    job = partial(service.filter.prior.revert, change_id, call.token, query.replaces)
+    job = partial(service.filter.prior.revert, change_id, call.token, query.replaces, query.stream)
     await service.lanes.admin.run(job)
-    return PriorOut.of(service.filter)
+    return PriorOut.of(service.filter, query.stream)

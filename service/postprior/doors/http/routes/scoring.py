@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
 from postprior.doors.http.messages import MessageIn, json_message, read_all
+from postprior.doors.http.names import StreamParameter
 from postprior.doors.web.bodies import parse_json
 from postprior.doors.web.dependencies import CallDep, Input, LoadedService, as_response
 from postprior.doors.web.exchange import Call, Reply
@@ -18,12 +19,14 @@ from postprior.filter import Scored
 from postprior.filter.request import ScoreRequest
 from postprior.ledger.batches import MAX_BATCH_MESSAGES
 from postprior.service.service import Service
+from postprior_model.message import Message
 from postprior_model.score import Explanation, Verdict
 
 router = APIRouter(prefix="/v1", tags=["Score"])
 
 
 class ScoreQuery(Input):
+    stream: StreamParameter = None
     explain: bool = Field(default=False, description="Say how the log-odds come about.")
     prior: float | None = Field(
         default=None, gt=0, lt=1, description="Assume this share of spam, for this request."
@@ -31,6 +34,9 @@ class ScoreQuery(Input):
     trial: bool = Field(
         default=False, description="Not traffic, as is also implied by `explain` and `prior`."
     )
+
+    def request(self, message: Message) -> ScoreRequest:
+        return ScoreRequest(message, stream=self.stream)
 
 
 class MessagesIn(Input):
@@ -60,14 +66,14 @@ def _query(query: bytes) -> ScoreQuery:
 
 def _result(scored: Scored) -> dict[str, Any]:
     """A `ScoreOut`, without the cost of making one."""
-    score, identity, view = scored
+    score = scored.score
     result: dict[str, Any] = {
         "verdict": score.verdict,
         "probability": score.probability,
         "log_odds": score.log_odds,
         "prior": score.prior,
-        "message_id": identity.hex(),
-        "version": view.progress.version,
+        "message_id": scored.identity.hex(),
+        "version": scored.view.progress.version,
     }
     if score.reason:
         result["reason"] = score.reason
@@ -99,7 +105,7 @@ def score(service: LoadedService, call: CallDep) -> Reply:
     """Score raw mail or, if the type is JSON, a message."""
     spam_filter, query = service.filter, _admitted_query(service, call)
     given = json_message(call, MessageIn)
-    request = ScoreRequest(given.read(spam_filter) if given else spam_filter.read(call.body))
+    request = query.request(given.read(spam_filter) if given else spam_filter.read(call.body))
     scored = spam_filter.score(request, prior=query.prior, explain=query.explain, trial=query.trial)
     return Reply(200, orjson.dumps(_result(scored)))
 
@@ -118,8 +124,10 @@ async def score_batch(service: LoadedService, call: CallDep) -> Response:
     def job() -> Reply:
         # All are read first: a refused batch must not count as traffic.
         messages = read_all(parse_json(call.body, MessagesIn).messages, spam_filter)
-        requests = [ScoreRequest(message) for message in messages]
-        scored = spam_filter.score_all(requests, **query.model_dump())
+        requests = [query.request(message) for message in messages]
+        scored = spam_filter.score_all(
+            requests, prior=query.prior, explain=query.explain, trial=query.trial
+        )
         return Reply(200, orjson.dumps({"results": [_result(each) for each in scored]}))
 
     return as_response(await service.lanes.scoring.run(job))
