@@ -42,6 +42,8 @@ class Estimate:
     """A second opinion that does not rest on the calibration's slope. None without samples."""
     sample_size: int
     warnings: tuple[Caution, ...] = ()
+    sampling_width: float = 1.0
+    """How wide the interval would be from the traffic's sampling error alone."""
 
 
 def estimate_prevalence(traffic: Histogram, calibration: Calibration) -> Estimate:
@@ -81,6 +83,7 @@ def estimate_prevalence(traffic: Histogram, calibration: Calibration) -> Estimat
         adjusted_count=counted.value if counted else None,
         sample_size=size,
         warnings=tuple(filter(None, warnings)),
+        sampling_width=likely.high - likely.low,
     )
 
 
