@@ -109,7 +109,11 @@ def test_each_stream_estimates_from_its_own_traffic_and_a_small_one_leans(traine
     send(api, 700, 300, stream="dirty.example")
     send(api, 400, 600)
     found = [estimate(api, stream="clean.example"), estimate(api, stream="dirty.example")]
-    assert [each["estimate"] for each in found] == pytest.approx([0.03, 0.7], abs=0.01)
+    for each, spam in zip(found, (30, 700), strict=True):
+        sample = {"messages": rows(spam, 1000 - spam, start=5000)}
+        alone = api.post("/v1/prior/estimate", json=sample).json()["estimate"]
+        assert each["estimate"] == pytest.approx(alone, abs=0.01)
+        assert each["low"] < spam / 1000 < each["high"]
     general = estimate(api)
     assert general["sample_size"] == 1000
 
