@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from postprior.doors.app import create_app
+from postprior.doors.common.accepting import BACKLOG, Acceptor
 from postprior.doors.common.connections import Connection, Connections
 from postprior.doors.spamd.connection import spamd_protocol
 from postprior.doors.web.connection import HttpConnection
@@ -19,7 +20,6 @@ log = logging.getLogger(__name__)
 
 DRAIN_SECONDS = 25
 
-_BACKLOG = 2048
 _OTHER_FILES = 128
 """Kept free of connections: for the store, temporary files and the process's own."""
 
@@ -58,7 +58,7 @@ def open_sockets(options: ServeOptions) -> Sockets:
         host, port = listener.address(options)
         if port is not None:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            listening = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+            listening = socket.create_server((host, port), family=family, backlog=BACKLOG)
             sockets[listener.name] = listening
     return sockets
 
@@ -78,18 +78,20 @@ def addresses(options: ServeOptions, sockets: Sockets) -> dict[str, object]:
 
 async def serve_doors(service: Service, sockets: Sockets, stopping: asyncio.Event) -> None:
     """Answer until `stopping` is set, and then finish the requests that have begun."""
-    loop = asyncio.get_running_loop()
-    connections = Connections(service, _room_for_connections(service.options))
-    servers = [
-        await loop.create_server(
-            listener.protocol(service, connections), sock=sockets[listener.name], backlog=_BACKLOG
-        )
+    acceptor = Acceptor(service.filter.metrics.status)
+    connections = Connections(service, _room_for_connections(service.options), acceptor.note_count)
+    protocols = {
+        sockets[listener.name]: listener.protocol(service, connections)
         for listener in LISTENERS
         if listener.name in sockets
-    ]
-    timeouts = asyncio.create_task(connections.enforce_timeouts())
-    await stopping.wait()
-    for server in servers:
-        server.close()
-    await connections.drain(DRAIN_SECONDS)
-    timeouts.cancel()
+    }
+    # If either task fails, so does this process, and it is replaced.
+    async with asyncio.TaskGroup() as tasks:
+        accepting = tasks.create_task(acceptor.run(protocols))
+        timeouts = tasks.create_task(connections.enforce_timeouts())
+        await stopping.wait()
+        accepting.cancel()
+        for listening in sockets.values():
+            listening.close()
+        await connections.drain(DRAIN_SECONDS)
+        timeouts.cancel()

@@ -26,6 +26,8 @@ def _longest_since(times: list[float]) -> float:
 class Status:
     def __init__(self, shared: SharedCollector) -> None:
         self.ready = shared.gauge("ready", "1 once the model is loaded and warm.", min)[()]
+        self.connections = shared.series()
+        """How many each scorer has open."""
         self.standing_by = shared.series()
         """1 for a new scorer that leaves the connections to the others while it loads."""
         self._store_down = shared.gauge(

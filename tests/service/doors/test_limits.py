@@ -100,7 +100,7 @@ def test_a_client_that_pipelines_takes_turns_with_others(server, sent):
         streams = [stack.enter_context(each.makefile("rb")) for each in (greedy, other)]
         other.sendall(request(b"a"))
         read_reply(streams[1])
-        scorer = psutil.Process(server.pids()[-1])
+        scorer = psutil.Process(server.pid_of("scorer"))
         scorer.suspend()  # So that all the requests are waiting when it next looks.
         try:
             greedy.sendall(sent * 1000)
@@ -207,3 +207,30 @@ def test_only_a_few_uploads_hold_a_temporary_file_at_once(server):
         assert (backup_status(), reached(server, "transfers")) == (503, 1)
         assert_both_ports_serve(server)
     wait_until(lambda: backup_status() == 200)
+
+
+def test_a_burst_of_connections_spreads_over_the_scorers_unless_one_is_stalled(tmp_path):
+    with MailService(tmp_path, "--workers", 2) as service:
+        lines = map(json.loads, service.log.read_text().splitlines())
+        scorers = [psutil.Process(line["pid"]) for line in lines if line.get("kind") == "scorer"]
+
+        def spread():
+            with ExitStack() as stack:
+                burst = [stack.enter_context(connect(service)) for _ in range(32)]
+                for connection in burst:
+                    connection.sendall(request(b"a"))
+                assert {connection.recv(12) for connection in burst} == {b"HTTP/1.1 200"}
+                ports = {connection.getsockname()[1] for connection in burst}
+                return [
+                    sum(1 for c in scorer.net_connections() if c.raddr and c.raddr.port in ports)
+                    for scorer in scorers
+                ]
+
+        # On a loaded machine a scorer can miss its turn, so this asks for three in a row, once.
+        wait_until(lambda: all(min(spread()) >= 13 for _ in range(3)))
+
+        scorers[1].suspend()
+        try:
+            assert spread() == [32, 0]
+        finally:
+            scorers[1].resume()

@@ -8,7 +8,7 @@ import asyncio
 import math
 import time
 from collections import OrderedDict
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import cast
 
 from postprior.monitoring.metrics import Limit
@@ -25,7 +25,10 @@ _MOST_COUNTED_OUTPUT_BYTES = MAX_BUFFERED_BYTES // 8
 class Connections:
     """For the event loop's thread only."""
 
-    def __init__(self, service: Service, max_connections: int) -> None:
+    def __init__(
+        self, service: Service, max_connections: int, on_count: Callable[[int], None]
+    ) -> None:
+        self._on_count = on_count
         self.intake = service.intake
         self.timeout_seconds = service.options.client_timeout_seconds
         self.stopping = False
@@ -38,9 +41,11 @@ class Connections:
         self._open[connection] = 0
         if len(self._open) > self._max_connections:
             self._drop(next(each for each in self._open if each.is_waiting), "connections")
+        self._on_count(len(self._open))
 
     def remove(self, connection: "Connection") -> None:
         self._buffered_bytes -= self._open.pop(connection, 0)
+        self._on_count(len(self._open))
 
     def mark_active(self, connection: "Connection", buffered_bytes: int) -> None:
         if (before := self._open.get(connection)) is None:

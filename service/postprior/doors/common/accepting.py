@@ -1,0 +1,67 @@
+"""Takes new connections from listening sockets that all scorers share.
+
+The system gives a connection to the scorer that asks first, so one of them can take a whole burst,
+such as a client's pool, and then work alone. A scorer that is ahead therefore pauses briefly.
+"""
+
+import asyncio
+import select
+import socket
+import time
+from collections.abc import Callable, Mapping
+
+from postprior.doors.common.connections import Connection
+from postprior.monitoring.status import FIRST_SCORER, SUPERVISOR, Status
+
+BACKLOG = 2048
+
+_LOOK_SECONDS = 0.002
+_LONGEST_PAUSE_SECONDS = 0.05
+_NO_PAUSE_SECONDS = 1.0
+
+
+class Acceptor:
+    def __init__(self, status: Status) -> None:
+        self._counts, self._went_ahead = status.connections, asyncio.Event()
+        self._own_count, self._pauses_from = 0, 0.0
+        self._counts.set(0)
+
+    def note_count(self, open_connections: int) -> None:
+        """Called whenever this scorer gains or loses a connection."""
+        has_grown = open_connections > max(self._own_count, 1)
+        self._own_count = open_connections
+        self._counts.set(open_connections)
+        if has_grown and self._is_ahead() and time.monotonic() >= self._pauses_from:
+            self._went_ahead.set()
+
+    def _is_ahead(self) -> bool:
+        of_scorers = self._counts.by_process()[FIRST_SCORER:SUPERVISOR]
+        return self._own_count > min(of_scorers) + 1
+
+    async def run(self, protocols: Mapping[socket.socket, Callable[[], Connection]]) -> None:
+        """Until cancelled."""
+        loop = asyncio.get_running_loop()
+        while True:
+            servers = []
+            try:
+                # A server cannot pause. It is closed instead, so it gets a copy of the socket.
+                for listening, protocol in protocols.items():
+                    copy = listening.dup()
+                    servers.append(await loop.create_server(protocol, sock=copy, backlog=BACKLOG))
+                await self._went_ahead.wait()
+            finally:
+                for server in servers:
+                    server.close()
+            deadline = time.monotonic() + _LONGEST_PAUSE_SECONDS
+            while self._is_ahead() and time.monotonic() < deadline:
+                await asyncio.sleep(_LOOK_SECONDS)
+            if self._is_ahead() and any(map(_has_waiting_client, protocols)):
+                # The other scorers are busy, starting or dead.
+                self._pauses_from = time.monotonic() + _NO_PAUSE_SECONDS
+            self._went_ahead.clear()
+
+
+def _has_waiting_client(listening: socket.socket) -> bool:
+    poll = select.poll()
+    poll.register(listening, select.POLLIN)
+    return bool(poll.poll(0))
