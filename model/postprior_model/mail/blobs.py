@@ -7,7 +7,7 @@ from string import ascii_letters, digits
 
 from postprior_model.kernels import kernel, step
 from postprior_model.kernels.gil import release_gil, retake_gil
-from postprior_model.mail.compiled import View, copy, find, view
+from postprior_model.mail.compiled import Buffer, checked, copy, find
 from postprior_model.mail.scanning import (
     DASH,
     EQUALS,
@@ -51,7 +51,7 @@ def without_blobs(text: bytearray, facts: list[str]) -> str:
 
 @kernel()
 def _remove_blobs(buffer: bytearray) -> tuple[int, int]:
-    text = view(buffer)
+    text = checked(buffer)
     released = release_gil(len(text))
     at = written = kinds = 0
     previous = _TEXT
@@ -84,7 +84,7 @@ def _remove_blobs(buffer: bytearray) -> tuple[int, int]:
 
 
 @step
-def _kind_of_line(text: View, start: int, end: int, previous: int) -> int:
+def _kind_of_line(text: Buffer, start: int, end: int, previous: int) -> int:
     size, first = end - start, text[start]
     if first == DASH and text[end - 1] == DASH and size < _MAX_MARKER:
         # Signed text escapes the armour that it quotes as "- -----".
@@ -108,7 +108,7 @@ def _kind_of_line(text: View, start: int, end: int, previous: int) -> int:
 
 
 @step
-def _is_base64(text: View, start: int, end: int, previous: int) -> bool:
+def _is_base64(text: Buffer, start: int, end: int, previous: int) -> bool:
     at, size = start, end - start
     while at < end and (_BASE64_BYTES[text[at]] or text[at] == EQUALS):
         at += 1
@@ -122,7 +122,7 @@ def _is_base64(text: View, start: int, end: int, previous: int) -> bool:
 
 
 @step
-def _is_uuencoded(text: View, start: int, end: int, continues: bool) -> bool:
+def _is_uuencoded(text: Buffer, start: int, end: int, continues: bool) -> bool:
     letters = 0
     for at in range(start, end):
         if not SPACE <= text[at] <= _BACKTICK:
@@ -134,7 +134,7 @@ def _is_uuencoded(text: View, start: int, end: int, continues: bool) -> bool:
 
 
 @step
-def _next_run(text: View, at: int, end: int) -> tuple[int, int]:
+def _next_run(text: Buffer, at: int, end: int) -> tuple[int, int]:
     """The next long stretch of base64 within a line; both ends are `end` if there is none."""
     while at + _MIN_RUN <= end:
         # Looking back from where the shortest run would end skips most of ordinary text.
@@ -153,7 +153,7 @@ def _next_run(text: View, at: int, end: int) -> tuple[int, int]:
 
 
 @step
-def _changes(text: View, start: int, end: int) -> int:
+def _changes(text: Buffer, start: int, end: int) -> int:
     """How often capitals, small letters and digits take turns: at 2 places in 3 in random data."""
     changes = 0
     for at in range(start + 1, end):

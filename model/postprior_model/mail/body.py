@@ -5,9 +5,12 @@ from operator import attrgetter
 
 from postprior_model.mail.blobs import without_blobs
 from postprior_model.mail.charsets import to_utf8
+from postprior_model.mail.direction import in_reading_order
 from postprior_model.mail.html.render import render_html
 from postprior_model.mail.limits import MAX_LINKS, MAX_SOURCE_BYTES, MAX_TEXT_CHARS, fair_share
+from postprior_model.mail.links import targets_in_text, with_targets
 from postprior_model.mail.mime import Part, Role
+from postprior_model.mail.plain import join_flowed_lines, without_markup
 
 _MIN_ALTERNATIVE_CHARS = 400
 _ALTERNATIVE = Role.ALTERNATIVE  # reading a member of an enum is slow
@@ -31,25 +34,48 @@ def read_body(parts: list[Part], facts: list[str]) -> tuple[list[str], tuple[str
         if part.end - part.start > share:
             facts.append("limit:text")
         data = to_utf8(part.decoded(share), part.content.charset)
-        text = render_html(data, links, facts) if part.is_html else bytearray(data)
-        (alternatives if part.role is _ALTERNATIVE else texts).append(without_blobs(text, facts))
+        text = (
+            _read_html(data, links, facts)
+            if part.is_html
+            else _read_plain(data, part, links, facts)
+        )
+        (alternatives if part.role is _ALTERNATIVE else texts).append(text)
     if alternatives:
         # An honest alternative repeats what is shown. A decoy must not outweigh it.
         allowance = max(_MIN_ALTERNATIVE_CHARS, sum(map(len, texts)))
         texts.append(_whole_words("\n".join(alternatives).lstrip(), allowance))
     if not links:
         return texts, ()
-    distinct = tuple(dict.fromkeys(links))
+    distinct = tuple(dict.fromkeys(with_targets(list(dict.fromkeys(links)))))
     if len(distinct) > MAX_LINKS:
         facts.append("limit:links")
     return texts, distinct[:MAX_LINKS]
 
 
+def _read_html(html: bytes, links: list[str], facts: list[str]) -> str:
+    text = without_blobs(render_html(html, links, facts), facts)
+    if "\u202e" in text:
+        # This direction override lasts to the end of a line, and a line of the source is none.
+        one_line = html.replace(b"\n", b" ").replace(b"\r", b" ")
+        return without_blobs(render_html(one_line, [], facts), facts)
+    return text
+
+
+def _read_plain(text: bytes, part: Part, links: list[str], facts: list[str]) -> str:
+    if part.content.splits_words:
+        text = join_flowed_lines(text)
+    text = without_markup(text, part.role is not _ALTERNATIVE, links, facts)
+    links += targets_in_text(text)
+    return without_blobs(bytearray(text), facts)
+
+
 def join_texts(texts: list[str], facts: list[str]) -> str:
-    """One text within the limit, in which each of `texts` has its share."""
+    """One text within the limit and in reading order, in which each of `texts` has its share."""
     body = "\n".join(texts)
-    if len(body) <= MAX_TEXT_CHARS:
-        return body
+    return in_reading_order(body if len(body) <= MAX_TEXT_CHARS else _cut(texts, facts), facts)
+
+
+def _cut(texts: list[str], facts: list[str]) -> str:
     texts = [_without_padding(text) for text in texts]
     share = fair_share([len(text) for text in texts], MAX_TEXT_CHARS - len(texts))
     if any(len(text) > share for text in texts):

@@ -15,7 +15,7 @@ _MEDIA_TYPE = re.compile(rf'{_COMMENT}"?([a-z][\w.+-]{{0,30}}) ?/ ?([\w.+-]{{1,8
 _WORD = re.compile(rf"""{_COMMENT}["' ]*+([\w.:-]{{1,40}})""", re.ASCII)
 # Quoted strings match too, so that nothing inside one is taken for a parameter.
 _PARAMETER = re.compile(
-    r"(?<![\w-])(boundary|charset|name|filename)(?:\*(\d{1,3}))?(\*)? ?= ?"
+    r"(?<![\w-])(boundary|charset|name|filename|format|delsp)(?:\*(\d{1,3}))?(\*)? ?= ?"
     r'(?:"((?:[^"\\]|\\.)*+)"?|([^;]*+))|"(?:[^"\\]|\\.)*+"?',
     re.IGNORECASE | re.ASCII,
 )
@@ -27,6 +27,16 @@ _TYPES_BY_SUFFIX = {
     "html": "text/html",
     "shtml": "text/html",
 }
+_PACKINGS = {
+    type_or_suffix: packing
+    for packing, names in {
+        "calendar": "text/calendar text/x-vcalendar application/ics ics ical vcs",
+        "signed": "application/pkcs7-mime application/x-pkcs7-mime p7m",
+        "svg": "image/svg+xml svg svgz",
+        "tnef": "application/ms-tnef application/vnd.ms-tnef dat tnef",
+    }.items()
+    for type_or_suffix in names.split()
+}
 
 
 class Content(NamedTuple):
@@ -37,6 +47,10 @@ class Content(NamedTuple):
     encoding: str
     is_attachment: bool
     facts: tuple[str, ...]
+    packing: str
+    """The format that the part's text is packed in, or empty."""
+    splits_words: bool
+    """Whether lines may break within a word: `format=flowed` with `delsp=yes`."""
 
 
 @lru_cache(maxsize=512)
@@ -51,8 +65,11 @@ def read_content(content_type: str, transfer_encoding: str, disposition: str) ->
     name = decode_header(name[-_MAX_ENCODED_NAME_CHARS:], charset).strip()[-_MAX_NAME_CHARS:]
     # The charset and the encoding are no facts: servers change them on the way.
     stated = (("type", media_type), ("attachment", name))
-    if name and not media_type.startswith("multipart/"):
-        media_type = _TYPES_BY_SUFFIX.get(name.rpartition(".")[2].lower(), media_type)
+    suffix = name.rpartition(".")[2].lower()
+    if not media_type.startswith("multipart/"):
+        media_type = _TYPES_BY_SUFFIX.get(suffix, media_type)
+    is_container = media_type.startswith(("multipart/", "message/"))
+    flowing = _word(parameters.get("format", "")), _word(parameters.get("delsp", ""))
     return Content(
         media_type,
         # Senders write us-ascii by default, so it says nothing about the 8-bit bytes they send.
@@ -61,6 +78,8 @@ def read_content(content_type: str, transfer_encoding: str, disposition: str) ->
         encoding,
         _word(disposition) == "attachment",
         tuple(f"{kind}:{value}" for kind, value in stated if value),
+        "" if is_container else _PACKINGS.get(media_type) or _PACKINGS.get(suffix, ""),
+        flowing == ("flowed", "yes"),
     )
 
 

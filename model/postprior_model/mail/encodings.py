@@ -2,14 +2,16 @@
 
 import binascii
 import re
+from collections.abc import Container
+from contextlib import suppress
 from string import ascii_letters, digits
 
 import pybase64
 
 from postprior_model.kernels import kernel
 from postprior_model.kernels.gil import release_gil, retake_gil
-from postprior_model.mail.charsets import decode
-from postprior_model.mail.compiled import copy, find, view
+from postprior_model.mail.charsets import MAIL_ONLY_CODECS, decode, decode_as_browser
+from postprior_model.mail.compiled import checked, copy, find
 from postprior_model.mail.scanning import EQUALS, LF, SPACE, TAB, hex_value, peek
 
 _ALPHABET = (ascii_letters + digits + "+/=").encode()
@@ -43,7 +45,7 @@ def decode_transfer(data: bytes, encoding: str) -> bytes:
 @kernel()
 def _unquote(encoded: bytes, buffer: bytearray) -> int:
     """Unlike `binascii`, this joins lines that were padded after their `=`, as RFC 2045 asks."""
-    data, out, end = view(encoded), view(buffer), len(encoded)
+    data, out, end = checked(encoded), checked(buffer), len(encoded)
     released = release_gil(end)
     at = written = 0
     while at < end:
@@ -68,14 +70,14 @@ def _damaged_base64(data: bytes) -> bytes:
     footer = _FOOTER.search(data, max(1, len(data) - _MAX_FOOTER_BYTES))
     has_footer = footer and not _FULL_LINE.search(data, footer.start())
     encoded = data[: footer.start()] if footer and has_footer else data
-    decoded = _lenient_base64(encoded)
+    decoded = lenient_base64(encoded)
     # Plain text under a base64 label has spaces, and decodes to noise.
     noise = len(decoded) - len(decoded.translate(None, _CONTROLS))
     is_plain = 20 * encoded.count(b" ") > len(encoded) and 25 * noise >= len(decoded)
     return data if is_plain else decoded
 
 
-def _lenient_base64(data: bytes) -> bytes:
+def lenient_base64(data: bytes) -> bytes:
     """Skips foreign bytes, needs no padding, and starts afresh after padding."""
     decoded = []
     for piece in data.translate(None, _NOT_BASE64).split(b"=", _MAX_PADDED_PIECES):
@@ -90,9 +92,34 @@ def is_plain(value: str) -> bool:
 
 
 def decode_header(value: str, charset: str) -> str:
-    """The text of a header value. Bytes outside encoded words are taken to be in `charset`."""
+    """The text of a header value.
+
+    Bytes outside encoded words are UTF-8 (RFC 6532) if they can be, or else in `charset`.
+    """
     if is_plain(value):
         return value
+    runs = _runs(value, _charset_of_raw_bytes(value, charset), MAIL_ONLY_CODECS)
+    return " ".join("".join(decode(data, label) for data, label in runs).split())
+
+
+def decode_header_for_identity(value: str, charset: str) -> str:
+    """The decoding that stored identities rest on. It may never change, even where it is wrong."""
+    if is_plain(value):
+        return value
+    runs = _runs(value, charset, ())
+    return " ".join("".join(decode_as_browser(data, label) for data, label in runs).split())
+
+
+def _charset_of_raw_bytes(value: str, body_charset: str) -> str:
+    if "\x1b" not in value:
+        with suppress(UnicodeDecodeError):
+            value.encode("latin-1").decode()
+            return "utf-8"
+    return "" if "utf" in body_charset else body_charset
+
+
+def _runs(value: str, charset: str, never_split: Container[str]) -> list[tuple[bytes, str]]:
+    """The bytes of the encoded words and of what is between them, each with their charset."""
     runs: list[tuple[bytes, str]] = []
     at = 0
     for word in _ENCODED_WORD.finditer(value):
@@ -100,11 +127,12 @@ def decode_header(value: str, charset: str) -> str:
         if between.strip(" "):
             runs.append((between.encode("latin-1"), charset))
         label, payload = word[1].partition("*")[0].lower(), word[3].encode("latin-1")
-        data = _lenient_base64(payload) if word[2] in "bB" else binascii.a2b_qp(payload, True)
-        # One character may straddle two words. Words in ISO-2022 each end their own escape.
-        if runs and runs[-1][1] == label and not data.startswith(b"\x1b"):
+        data = lenient_base64(payload) if word[2] in "bB" else binascii.a2b_qp(payload, True)
+        # One character may straddle two words. Words in 7-bit charsets each end their own escape.
+        is_whole = data.startswith(b"\x1b") or label in never_split
+        if runs and runs[-1][1] == label and not is_whole:
             data = runs.pop()[0] + data
         runs.append((data, label))
         at = word.end()
     runs.append((value[at:].encode("latin-1"), charset))
-    return " ".join("".join(decode(data, label) for data, label in runs if data).split())
+    return [run for run in runs if run[0]]

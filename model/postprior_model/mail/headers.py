@@ -9,7 +9,8 @@ from operator import itemgetter
 
 from postprior_model.kernels import kernel, step
 from postprior_model.kernels.gil import release_gil, retake_gil
-from postprior_model.mail.compiled import View, copy, find, view
+from postprior_model.mail.compiled import Buffer, checked, copy, find
+from postprior_model.mail.direction import in_reading_order
 from postprior_model.mail.encodings import decode_header, is_plain
 from postprior_model.mail.evidence_headers import EVIDENCE_HEADERS
 from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_HOPS, MAX_REPEATS
@@ -92,21 +93,22 @@ class Headers:
         values, first = self._values, self._first
         return values[first[_MESSAGE_ID]], values[first[_FROM]], values[first[_DATE]]
 
-    def subject(self, charset: str) -> str:
-        """The first Subject, decoded. Raw 8-bit text is taken to be in `charset`."""
-        value = self._values[self._first[_SUBJECT]]
-        return value if self._is_plain else decode_header(value, charset)
+    def subject(self) -> str:
+        """The first Subject, not yet decoded."""
+        return self._values[self._first[_SUBJECT]]
 
     def authentication_results(self) -> list[str]:
         """From the top down."""
         return list(compress(self._values, (number == _RESULTS for number in self._numbers)))
 
     def evidence(self, charset: str) -> tuple[tuple[str, str], ...]:
-        """The headers on the allow-list, decoded like the subject."""
+        """The headers on the allow-list, decoded. `charset` is that of the body."""
         values = self._values
         if not self._is_plain:
             values = [
-                decode_header(value, charset) if _name_as_evidence(number) else ""
+                in_reading_order(decode_header(value, charset), [])
+                if _name_as_evidence(number)
+                else ""
                 for number, value in zip(self._numbers, values, strict=False)
             ]
         return tuple(filter(_has_name, zip(map(_name_as_evidence, self._numbers), values)))  # noqa: B905
@@ -118,7 +120,7 @@ def _scan(mail: bytes, at: int, end: int, buffer: bytearray) -> tuple[int, int, 
 
     A line that is no header starts the body, unless a familiar header follows it in the block.
     """
-    raw, out = view(mail), view(buffer)
+    raw, out = checked(mail), checked(buffer)
     released = release_gil(end - at)
     out[_VALUES] = LF
     listed, written, flags, stray = _LISTED + 1, _VALUES + 1, 0, -1
@@ -163,7 +165,7 @@ def _scan(mail: bytes, at: int, end: int, buffer: bytearray) -> tuple[int, int, 
 
 
 @step
-def _name(raw: View, start: int, end: int) -> tuple[int, int]:
+def _name(raw: Buffer, start: int, end: int) -> tuple[int, int]:
     """The key of the name, and the start of the value: -1 if the line is no header."""
     key, at = 0, start
     while at < end and _NAME_BYTES[raw[at]]:
@@ -176,7 +178,7 @@ def _name(raw: View, start: int, end: int) -> tuple[int, int]:
 
 
 @step
-def _is_familiar(raw: View, start: int, end: int, key: int) -> bool:
+def _is_familiar(raw: Buffer, start: int, end: int, key: int) -> bool:
     return (
         look_up(_FAMILIAR, key) != 0
         or starts_with(raw, start, end, _EXTENSION)
@@ -185,7 +187,7 @@ def _is_familiar(raw: View, start: int, end: int, key: int) -> bool:
 
 
 @step
-def _copy_unfolded(raw: View, at: int, end: int, out: View, written: int) -> tuple[int, bool]:
+def _copy_unfolded(raw: Buffer, at: int, end: int, out: Buffer, written: int) -> tuple[int, bool]:
     """Gives the new length of `out`, and whether the whole value fitted."""
     limit = written + MAX_FIELD_BYTES
     while at < end:

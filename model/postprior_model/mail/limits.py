@@ -1,6 +1,7 @@
 """How much of a message is read. What lies past a limit is skipped, and noted as `limit:*`.
 
-The limits decide which tokens a message has, so they are part of the stored format.
+`MAX_FIELD_BYTES` and `MAX_SUBJECT_CHARS` decide a message's identity, and so may never change.
+Nor may the limits on parts, which decide the charset of a raw subject.
 """
 
 from collections.abc import Sequence
@@ -16,6 +17,10 @@ MAX_SOURCE_BYTES = 4 << 20  # of all text parts, markup and padding included
 MAX_TEXT_CHARS = 512 << 10
 MAX_LINKS = 1000
 MAX_LINK_BYTES = 2048
+MAX_DISGUISED_LINKS = 128  # that are searched for targets, in the links or in one plain text
+MAX_TARGETS = 8  # within one link
+MAX_DIRECTION_RUNS = 1 << 15  # of letters and controls, in lines whose order is changed
+MAX_UNPACKING_STEPS = 300_000
 MAX_ALT_BYTES = 256
 MAX_OPEN_ELEMENTS = 4096
 MAX_SELECTORS = 4096

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from postprior_model.kernels import kernel
 from postprior_model.kernels.gil import release_gil, retake_gil
-from postprior_model.mail.compiled import copy, find, view
+from postprior_model.mail.compiled import checked, copy, find
 from postprior_model.mail.scanning import (
     CR,
     GREATER,
@@ -54,15 +54,15 @@ def skip_lead_in(raw: bytes, start: int, end: int) -> int:
 @kernel()
 def _bounds(mail: bytes, start: int) -> tuple[int, int]:
     released = release_gil(len(mail))
-    first = skip_space(view(mail), start, len(mail))
-    end = trim_space(view(mail), first, len(mail))
+    first = skip_space(checked(mail), start, len(mail))
+    end = trim_space(checked(mail), first, len(mail))
     retake_gil(released)
     return first, end
 
 
 @kernel()
 def _survey(mail: bytes) -> int:
-    raw, end = view(mail), len(mail)
+    raw, end = checked(mail), len(mail)
     released = release_gil(end)
     has_cr = find(raw, CR, 0, end) < end
     # Of the three bytes of ">Fr", the capital is the rarest.
@@ -76,7 +76,7 @@ def _survey(mail: bytes) -> int:
 
 @kernel()
 def _normalise(mail: bytes, found: int, buffer: NDArray[np.uint8]) -> int:
-    raw, out, end = view(mail), view(buffer), len(mail)
+    raw, out, end = checked(mail), checked(buffer), len(mail)
     released = release_gil(end)
     at = written = 0
     # Where nothing is quoted, lines that end in LF need no look.

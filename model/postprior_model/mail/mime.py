@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from postprior_model.kernels import kernel, step
 from postprior_model.kernels.gil import release_gil, retake_gil
-from postprior_model.mail.compiled import View, view
+from postprior_model.mail.compiled import Buffer, checked
 from postprior_model.mail.content_headers import Content, read_content
 from postprior_model.mail.encodings import decode_transfer
 from postprior_model.mail.headers import Headers
@@ -51,11 +51,22 @@ class Part:
 class Splitter:
     """Collects the texts, the attached messages and the structure facts of one mail."""
 
-    __slots__ = ("_bytes_left", "_opens", "_parts_left", "facts", "forwarded", "messages", "texts")
+    __slots__ = (
+        "_bytes_left",
+        "_opens",
+        "_parts_left",
+        "facts",
+        "forwarded",
+        "messages",
+        "packed",
+        "texts",
+    )
 
     def __init__(self, opens_messages: bool = True) -> None:
         self._opens = opens_messages
         self.texts: list[Part] = []
+        self.packed: list[Part] = []
+        """Parts that may hold text in another format. Those sent as text are in `texts` too."""
         self.messages: list[Part] = []
         """The outermost attached messages."""
         self.forwarded: list[Headers] = []
@@ -89,6 +100,8 @@ class Splitter:
             not media_type and _HTML_DOCUMENT.match(raw, start, end) is not None
         )
         part = Part(raw, start, end, content, is_html, role)
+        if content.packing and not is_html:
+            self.packed.append(part)
         if media_type[:5] == "text/" or not media_type:
             # A report quotes headers in this type, filters' verdicts among them.
             if media_type != "text/rfc822-headers":
@@ -181,13 +194,13 @@ def _demote_alternatives(children: list[list[Part]]) -> None:
 def _next_delimiter(mail: bytes, start: int, end: int, boundary: bytes) -> tuple[int, int, bool]:
     """Where this part ends, where the next one starts, and whether the delimiter is the last."""
     released = release_gil(end - start)
-    found = _find_delimiter(view(mail), start, end, view(boundary))
+    found = _find_delimiter(checked(mail), start, end, checked(boundary))
     retake_gil(released)
     return found
 
 
 @step
-def _find_delimiter(raw: View, start: int, end: int, boundary: View) -> tuple[int, int, bool]:
+def _find_delimiter(raw: Buffer, start: int, end: int, boundary: Buffer) -> tuple[int, int, bool]:
     # Base64 has no dash, so the search flies over attachments.
     at = find_near(raw, DASH, start, end)
     while at < end:
@@ -202,7 +215,7 @@ def _find_delimiter(raw: View, start: int, end: int, boundary: View) -> tuple[in
 
 
 @step
-def _opens_with(raw: View, at: int, end: int, boundary: View) -> bool:
+def _opens_with(raw: Buffer, at: int, end: int, boundary: Buffer) -> bool:
     if end - at < 2 + len(boundary) or peek(raw, at + 1, end) != DASH:
         return False
     matched = 0

@@ -5,10 +5,14 @@ from collections.abc import Iterable
 from postprior_model.mail.authentication import read_signals
 from postprior_model.mail.blobs import without_blobs
 from postprior_model.mail.body import join_texts, read_body
+from postprior_model.mail.direction import in_reading_order
+from postprior_model.mail.encodings import decode_header, decode_header_for_identity, is_plain
+from postprior_model.mail.headers import Headers
 from postprior_model.mail.identity import mail_identity, text_identity
 from postprior_model.mail.limits import MAX_FIELD_BYTES, MAX_PARTS, MAX_SOURCE_BYTES
 from postprior_model.mail.lines import normalise_lines, trimmed
 from postprior_model.mail.mime import Splitter
+from postprior_model.mail.packed import unpack_parts
 from postprior_model.mail.subject import clean_subject
 from postprior_model.message import Message
 
@@ -16,9 +20,19 @@ _HEADER_BLOCK_BYTES = 32 << 10
 
 
 class _Reading:
-    """One mail on its way to a `Message`. Each method is a step, in this order."""
+    """One mail on its way to a `Message`. Each public method is a step, in this order."""
 
-    __slots__ = ("charset", "headers", "identity", "links", "mail", "raw", "subject", "texts")
+    __slots__ = (
+        "charset",
+        "headers",
+        "identity",
+        "links",
+        "mail",
+        "raw",
+        "subject",
+        "subject_in_identity",
+        "texts",
+    )
 
     def __init__(self, raw: bytes) -> None:
         self.raw = normalise_lines(raw if type(raw) is bytes else bytes(raw))
@@ -31,17 +45,29 @@ class _Reading:
         texts = self.mail.texts
         # Raw 8-bit headers name no charset; they are written in that of the text.
         self.charset = texts[0].content.charset if texts else ""
-        self.subject = clean_subject(self.headers.subject(self.charset), self.mail.facts)
+        written, facts = self.headers.subject(), self.mail.facts
+        if is_plain(written):
+            self.subject = self.subject_in_identity = clean_subject(written, facts)
+        else:
+            self.subject = self._decoded_subject(self.headers)
+            decoded = decode_header_for_identity(written, self.charset)
+            self.subject_in_identity = clean_subject(decoded, [])
+
+    def _decoded_subject(self, headers: Headers) -> str:
+        subject = clean_subject(decode_header(headers.subject(), self.charset), self.mail.facts)
+        return in_reading_order(subject, self.mail.facts)
 
     def read_texts(self) -> None:
         mail = self.mail
+        if mail.packed:
+            unpack_parts(mail)  # only here, since the identity must not depend on what they hold
         self.texts, self.links = read_body(mail.texts, mail.facts)
         for forwarded in mail.forwarded:
-            self.texts.append(clean_subject(forwarded.subject(self.charset), mail.facts))
+            self.texts.append(self._decoded_subject(forwarded))
 
     def identify(self) -> None:
         body = trimmed(self.raw, self.headers.body_start)
-        self.identity = mail_identity(self.headers.origin(), self.subject, body)
+        self.identity = mail_identity(self.headers.origin(), self.subject_in_identity, body)
 
     def message(self, authserv_id: str | None) -> Message:
         headers, facts = self.headers, self.mail.facts
@@ -101,6 +127,7 @@ def read_text(text: str, subject: str = "", id: str = "") -> Message:
         subject = subject[:MAX_FIELD_BYTES].encode("utf-8", "replace").decode()
         subject = clean_subject(subject, facts)
     identity = text_identity(subject + overflow, data, id)
+    subject = in_reading_order(subject, facts)
     return Message(identity, subject, body, structure=tuple(dict.fromkeys(facts)))
 
 

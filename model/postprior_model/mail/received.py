@@ -3,7 +3,7 @@
 from string import ascii_letters, digits
 
 from postprior_model.kernels import step
-from postprior_model.mail.compiled import View, copy, find
+from postprior_model.mail.compiled import Buffer, copy, find
 from postprior_model.mail.scanning import (
     AT,
     CLOSE_PAREN,
@@ -38,7 +38,7 @@ _MARKS = _DOT * byte_set(b".") + _COLON * byte_set(b":")
 
 
 @step
-def copy_sending_hosts(raw: View, at: int, end: int, out: View, written: int) -> int:
+def copy_sending_hosts(raw: Buffer, at: int, end: int, out: Buffer, written: int) -> int:
     """Append the hosts of the `from` clause, and give the new length of `out`."""
     at = skip_space(raw, at, end)
     if not starts_with(raw, at, end, _FROM):
@@ -71,7 +71,7 @@ def copy_sending_hosts(raw: View, at: int, end: int, out: View, written: int) ->
 
 
 @step
-def _is_host(raw: View, start: int, end: int, dots: int, colons: int) -> bool:
+def _is_host(raw: Buffer, start: int, end: int, dots: int, colons: int) -> bool:
     """Tells names and addresses from versions such as `TLSv1.3` and from times of day."""
     size = end - start
     if size > _MAX_HOST_BYTES or (

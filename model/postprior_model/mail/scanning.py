@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.kernels import inlined_step, step
-from postprior_model.mail.compiled import View, find
+from postprior_model.mail.compiled import Buffer, find
 
-Table = NDArray[np.int64]
+IntArray = NDArray[np.int64]
 
 TAB, LF, CR, SPACE, BANG, QUOTE, HASH, PERCENT, AMPERSAND, APOSTROPHE = b"\t\n\r !\"#%&'"
 OPEN_PAREN, CLOSE_PAREN, STAR, PLUS, COMMA, DASH, DOT, SLASH, ZERO, COLON = b"()*+,-./0:"
@@ -24,13 +24,13 @@ def byte_set(members: bytes) -> NDArray[np.bool_]:
 
 
 @step
-def peek(data: View, at: int, end: int) -> int:
+def peek(data: Buffer, at: int, end: int) -> int:
     """The byte at `at`, or 0 from `end` on."""
     return data[at] if at < end else 0
 
 
 @step
-def find_near(data: View, byte: int, start: int, end: int) -> int:
+def find_near(data: Buffer, byte: int, start: int, end: int) -> int:
     """`find`, for where hostile mail could make millions of searches that end at once."""
     at = start
     while at < end and at < start + 4:
@@ -64,14 +64,14 @@ def hex_value(byte: int) -> int:
 
 
 @step
-def skip_space(data: View, at: int, end: int) -> int:
+def skip_space(data: Buffer, at: int, end: int) -> int:
     while at < end and is_space(data[at]):
         at += 1
     return at
 
 
 @step
-def trim_space(data: View, start: int, end: int) -> int:
+def trim_space(data: Buffer, start: int, end: int) -> int:
     """Where `data[start:end]` ends without its trailing white space."""
     while end > start and is_space(data[end - 1]):
         end -= 1
@@ -85,7 +85,7 @@ def extend_key(key: int, byte: int) -> int:
 
 
 @step
-def key_at(data: View, start: int, end: int) -> int:
+def key_at(data: Buffer, start: int, end: int) -> int:
     """A number that stands for the name `data[start:end]`, in any letter case."""
     key, at = 0, start
     while at < end:
@@ -104,12 +104,12 @@ def phrase(text: str) -> tuple[int, int]:
 
 
 @step
-def starts_with(data: View, at: int, end: int, expected: tuple[int, int]) -> bool:
+def starts_with(data: Buffer, at: int, end: int, expected: tuple[int, int]) -> bool:
     key, size = expected
     return at + size <= end and key_at(data, at, at + size) == key
 
 
-def key_table(values: Mapping[int, int]) -> Table:
+def key_table(values: Mapping[int, int]) -> IntArray:
     """An open-addressed table for `look_up`. No value may be 0."""
     rows = [(0, 0)] * (2 << len(values).bit_length())
     for key, value in values.items():
@@ -120,13 +120,13 @@ def key_table(values: Mapping[int, int]) -> Table:
     return np.array(rows, np.int64)
 
 
-def name_table(values: Mapping[str, int]) -> Table:
+def name_table(values: Mapping[str, int]) -> IntArray:
     """A `key_table` of names. One entry may give several names, with spaces between them."""
     return key_table({key_of(n): value for names, value in values.items() for n in names.split()})
 
 
 @inlined_step
-def look_up(table: Table, key: int) -> int:
+def look_up(table: IntArray, key: int) -> int:
     """The value of `key`, or 0."""
     mask = len(table) - 1
     slot = (key ^ key >> 16) & mask

@@ -1,5 +1,6 @@
 """Any bytes are a message, and padding hides nothing."""
 
+import gzip
 import os
 import pickle
 import random
@@ -14,8 +15,9 @@ from hypothesis import strategies as st
 
 from postprior_model.mail import read_mail, read_text, unwrap_report
 from postprior_model.mail.limits import MAX_TEXT_CHARS
+from tests.support.packed_mail import attached, mapi, record, signed, tnef
 
-CASES = [path.read_bytes() for path in sorted((Path(__file__).parent / "cases").glob("*.eml"))]
+CASES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*cases/*.eml"))]
 HTML = b"Content-Type: text/html\n\n"
 MIXED = b"Content-Type: multipart/mixed; boundary=b\n\n"
 PIECES = [
@@ -23,6 +25,18 @@ PIECES = [
     *(b"Subject: ", b"Received: from ", b"=?utf-16?b?", b"?=", b"=", b">From ", b"\xff", b"\0"),
     *(b"<", b">", b"</", b"<table>", b"<td ", b"<p style='", b"<style>", b"<!--", b"&#", b"&"),
     *(b"{", b"}", b".a", b"color:", b"rgb(", b"font:", b"/*", b'"', b"<img alt=", b" src=", b"9"),
+    *(
+        b"<svg>",
+        b"<![CDATA[",
+        b"]]>",
+        b"<bdo dir=rtl>",
+        b"<details>",
+        b"<meta content=",
+        b")",
+        b",",
+    ),
+    *(b"transform:", b"matrix(", b"clip-path:", b"polygon(", b"filter:", b"calc(", b"1e9", b"%"),
+    *(b"<a href=", b"http:", b"//", b"?url=", b"aHR0c", b"xn--", b"\xe2\x80\xae", b"\xe2\x81\xa7"),
 ]
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=300)
 
@@ -31,6 +45,15 @@ def nested(levels):
     opening = b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n\npills\n--%d\n"
     return b"".join(opening % (level, level, level) for level in range(levels))
 
+
+def winmail(*records):
+    return attached("application/ms-tnef", tnef(*records))
+
+
+# Eight references a time, each to 17 bytes of the dictionary.
+RTF_BOMB = bytes(8) + b"LZFu" + bytes(4) + b"\0pills {}" + (b"\xff" + b"\1\x0f" * 8) * 200_000
+FLOWED = b"Content-Type: text/plain; format=flowed; delsp=yes\n\n"
+CALENDAR = b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR\nSUMMARY:pills\n"
 
 # Each is built on demand, and has "pills" where a reader would find it.
 HOSTILE = {
@@ -77,6 +100,52 @@ HOSTILE = {
         None,
     ),
     "a 40,000-character word": (lambda: b"Subject: a\n\n" + b"x" * 40_000 + b" pills", None),
+    "endless overrides": (
+        lambda: b"To: a\n\npills " + "\u202ea\u2066".encode() * 500_000,
+        "limit:direction",
+    ),
+    "overriding elements": (
+        lambda: HTML + b"pills<p>" + b"<bdo dir=rtl>a</bdo>" * 100_000,
+        "limit:direction",
+    ),
+    "flowed scraps": (lambda: FLOWED + b"pi \nlls\n" + b" \n\n" * 1_000_000, None),
+    "pasted scraps": (lambda: b"To: a\n\n<p>pills " + b"a{color:a}<a b='&lt;" * 20_000, None),
+    "links in links": (
+        lambda: (
+            HTML
+            + b"pills"
+            + b"".join(b"<a href=%b%d>" % (b"http://a/?u=" * 150, n) for n in range(900))
+        ),
+        "limit:links",
+    ),
+    "a long transform": (
+        lambda: HTML + b"<p style='transform:%b'>a<p>pills" % (b"matrix(9,9,9,1,9,9) " * 200_000),
+        None,
+    ),
+    "a million calendar lines": (lambda: CALENDAR + b"URL:a\n" * 1_000_000, "limit:unpacking"),
+    "a gzip bomb": (
+        lambda: attached(
+            "image/svg+xml", gzip.compress(b"<svg><text>pills" + b" " * 50_000_000, 1)
+        ),
+        None,
+    ),
+    "empty TNEF records": (
+        lambda: winmail(record(1, 0x800C, b"pills"), record(2, 0x9002, b"") * 200_000),
+        "limit:unpacking",
+    ),
+    "an RTF bomb": (lambda: winmail(mapi((0x102, 0x1009, RTF_BOMB))), "limit:unpacking"),
+    "RTF groups": (
+        lambda: winmail(mapi((0x102, 0x1009, bytes(8) + b"MELA0000pills" + b"{" * 2_000_000))),
+        "limit:unpacking",
+    ),
+    "a signature in scraps": (
+        lambda: attached("application/pkcs7-mime", signed([b"\npills"] + [b" "] * 100_000)),
+        "limit:unpacking",
+    ),
+    "a large signed mail": (
+        lambda: attached("application/pkcs7-mime", signed([b"\npills" + b" " * 10_000_000])),
+        "limit:text",
+    ),
 }
 
 

@@ -5,7 +5,7 @@ that it has reached, and those that it or an ancestor has. So one shift advances
 """
 
 from postprior_model.kernels import step
-from postprior_model.mail.compiled import View
+from postprior_model.mail.compiled import Buffer
 from postprior_model.mail.html import elements
 from postprior_model.mail.html.elements import BODY, CELL, REACHED, REACHED_ABOVE, ROOT, ROW, TABLE
 from postprior_model.mail.html.style import LINKS
@@ -24,7 +24,9 @@ _HTML, _BODY, _TBODY, _TR = map(key_of, ("html", "body", "tbody", "tr"))
 
 
 @step
-def apply_chains(sheet: View, stack: View, parent: int, row: int, tag: int, style: View) -> None:
+def apply_chains(
+    sheet: Buffer, stack: Buffer, parent: int, row: int, tag: int, style: Buffer
+) -> None:
     """Add to `style` the rules whose chains end at the element that is about to take `row`."""
     reached, above = stack[parent + REACHED], stack[parent + REACHED_ABOVE]
     outer = elements.tag_at(stack, parent)
@@ -53,7 +55,7 @@ def apply_chains(sheet: View, stack: View, parent: int, row: int, tag: int, styl
 
 
 @step
-def _advance(sheet: View, links: int, reached: int, above: int) -> int:
+def _advance(sheet: Buffer, links: int, reached: int, above: int) -> int:
     """Those of an element's `links` that follow on what its parent and its ancestors reached."""
     first, child = sheet[len(sheet) - FIRST_LINKS], sheet[len(sheet) - CHILD_LINKS]
     return links & (first | reached << 1 | above << 1 & ~child)

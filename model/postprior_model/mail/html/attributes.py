@@ -1,42 +1,62 @@
 """Reads the attributes of a start tag into a style, a link and alternative text."""
 
 from postprior_model.kernels import inlined_step, step
-from postprior_model.mail.compiled import View, find
+from postprior_model.mail.compiled import Buffer, find
 from postprior_model.mail.html import style as css
-from postprior_model.mail.html.css_values import UNKNOWN, read_colour, read_length
-from postprior_model.mail.html.elements import BODY, DIALOG, FONT, IMG, IN_TABLE, STYLE, TABLE, A
+from postprior_model.mail.html.colours import UNKNOWN, read_colour
+from postprior_model.mail.html.css_values import read_length
+from postprior_model.mail.html.declarations import read_declarations, read_value
+from postprior_model.mail.html.elements import (
+    BODY,
+    DETAILS,
+    DIALOG,
+    FONT,
+    IMG,
+    IN_TABLE,
+    META,
+    STYLE,
+    TABLE,
+    A,
+)
 from postprior_model.mail.html.entities import resolve_attribute
 from postprior_model.mail.html.style import ATTRIBUTE_RANK, declare
 from postprior_model.mail.html.style_sheet import ANY, USUAL_MEDIA, apply_rule, selector_key
 from postprior_model.mail.scanning import (
     APOSTROPHE,
+    COMMA,
     DOT,
     EQUALS,
     FOLD,
     GREATER,
     HASH,
     QUOTE,
+    SEMICOLON,
     SLASH,
     extend_key,
+    is_digit,
     is_space,
     key_at,
     key_of,
     look_up,
     name_table,
     peek,
+    phrase,
     skip_space,
+    starts_with,
     trim_space,
 )
 
 _STYLE, _CLASS, _ID, _HIDDEN, _LINK, _ALT, _COLOR, _TEXT = range(1, 9)
 _BGCOLOR, _BACKGROUND, _SIZE, _WIDTH, _HEIGHT, _OPEN, _MEDIA = range(9, 16)
+_DIR, _POPOVER, _HTTP_EQUIV, _CONTENT = range(16, 20)
+_DISPLAY, _VISIBILITY, _OPACITY, _FONT_SIZE, _NEW_LINE = range(20, 25)  # in SVG only
 _ATTRIBUTES = name_table(
     {
         "style": _STYLE,
         "class": _CLASS,
         "id": _ID,
         "hidden": _HIDDEN,
-        "href src action": _LINK,
+        "href xlink:href src action formaction": _LINK,
         "alt": _ALT,
         "color": _COLOR,
         "text": _TEXT,
@@ -47,40 +67,57 @@ _ATTRIBUTES = name_table(
         "height": _HEIGHT,
         "open": _OPEN,
         "media": _MEDIA,
+        "dir": _DIR,
+        "popover": _POPOVER,
+        "http-equiv": _HTTP_EQUIV,
+        "content": _CONTENT,
+        "display": _DISPLAY,
+        "visibility": _VISIBILITY,
+        "opacity": _OPACITY,
+        "font-size": _FONT_SIZE,
+        "y dy": _NEW_LINE,
     }
 )
 IS_CONDITIONAL = 0
 """The place in the style of a `<style>` element that is set if it is for some media only."""
 _LINK_ATTRIBUTE_BY_TAG = name_table(
     {
-        "a area base": key_of("href"),
+        "a area base v:rect v:roundrect": key_of("href"),
         "img image iframe frame embed": key_of("src"),
         "form": key_of("action"),
+        "button input": key_of("formaction"),
     }
 )
+_DRAWN_LINKS = name_table({"href xlink:href": 1})
+_REFRESH, _URL = key_of("refresh"), phrase("url")
 
 Span = tuple[int, int]
 
 
 @step
 def read_attributes(
-    html: View, at: int, tag: int, tag_key: int, sheet: View, has_sheet: bool, style: View
+    html: Buffer,
+    at: int,
+    tag: int,
+    tag_key: int,
+    in_drawing: bool,
+    sheet: Buffer,
+    has_sheet: bool,
+    style: Buffer,
 ) -> tuple[int, Span, Span]:
     """Fill `style`. Gives the end of the tag, and where its link and its alternative text are."""
     link = alt = (0, 0)
-    seen = 0
+    seen, refreshes = 0, False
     if has_sheet:
         _apply_rules(sheet, tag_key, ANY, ANY, style)
     while True:
         key, start, end, at = next_attribute(html, at)
         if key < 0:
-            if tag == DIALOG and not seen >> _OPEN & 1:
-                declare(style, css.DISPLAY, css.HIDES, ATTRIBUTE_RANK)
-            return at, link, alt
+            break
         attribute = look_up(_ATTRIBUTES, key)
-        if attribute == _LINK and key != look_up(_LINK_ATTRIBUTE_BY_TAG, tag_key):
+        if not attribute or not _may_matter(attribute, tag, in_drawing, has_sheet):
             continue
-        if not attribute or not _may_matter(attribute, tag, has_sheet):
+        if attribute == _LINK and not _is_link(key, tag, tag_key, in_drawing):
             continue
         if seen >> attribute & 1:
             continue  # of two with one name, browsers take the first
@@ -88,35 +125,62 @@ def read_attributes(
         end = trim_space(html, start, resolve_attribute(html, start, end))
         start = skip_space(html, start, end)
         if attribute == _STYLE:
-            css.read_declarations(html, start, end, style, css.INLINE_RANK, True)
+            read_declarations(html, start, end, style, css.INLINE_RANK, True)
         elif attribute == _LINK:
             link = (start, end)
-            if tag == A:
-                declare(style, css.COLOUR, UNKNOWN, ATTRIBUTE_RANK)
+        elif attribute == _CONTENT:
+            link = _target_of_refresh(html, start, end)
+        elif attribute == _HTTP_EQUIV:
+            refreshes = key_at(html, start, end) == _REFRESH
         elif attribute == _ALT:
             alt = (start, end)
-        elif attribute not in (_CLASS, _ID):
-            _declare_looks(html, start, end, tag, attribute, style)
+        elif attribute in (_CLASS, _ID):
+            _apply_names(html, start, end, tag_key, attribute, sheet, style)
+        elif attribute >= _DISPLAY:
+            _declare_drawn_looks(html, start, end, attribute, style)
         else:
-            while start < end:
-                name_end = start
-                while name_end < end and not is_space(html[name_end]):
-                    name_end += 1
-                sigil = DOT if attribute == _CLASS else HASH
-                _apply_rules(sheet, tag_key, sigil, key_at(html, start, name_end), style)
-                start = skip_space(html, name_end, end)
+            _declare_looks(html, start, end, tag, attribute, style)
+    if tag == A and seen >> _LINK & 1:
+        declare(style, css.COLOUR, UNKNOWN, ATTRIBUTE_RANK)
+    if tag in (DIALOG, DETAILS) and not seen >> _OPEN & 1:
+        declare(style, css.DISPLAY if tag == DIALOG else css.CLOSED, css.HIDES, ATTRIBUTE_RANK)
+    return at, (0, 0) if tag == META and not refreshes else link, alt
 
 
 @step
-def _may_matter(attribute: int, tag: int, has_sheet: bool) -> bool:
+def _may_matter(attribute: int, tag: int, in_drawing: bool, has_sheet: bool) -> bool:
     """The commonest attributes seldom do, and then their values need no look."""
     if attribute in (_WIDTH, _HEIGHT):
         return tag == IMG
+    if attribute >= _HTTP_EQUIV:
+        return in_drawing if attribute >= _DISPLAY else tag == META
     return has_sheet or attribute not in (_CLASS, _ID)
 
 
+@step
+def _is_link(key: int, tag: int, tag_key: int, in_drawing: bool) -> bool:
+    if in_drawing and tag in (A, IMG) and look_up(_DRAWN_LINKS, key):
+        return True
+    return key == look_up(_LINK_ATTRIBUTE_BY_TAG, tag_key)
+
+
+@step
+def _target_of_refresh(html: Buffer, at: int, end: int) -> Span:
+    """The link in `5; url='link'`, where `url=` and the quotes may be missing."""
+    while at < end and (is_digit(html[at]) or html[at] == DOT):
+        at += 1
+    at = skip_space(html, at, end)
+    at = skip_space(html, at + (peek(html, at, end) in (SEMICOLON, COMMA)), end)
+    sign = skip_space(html, at + 3, end)
+    if starts_with(html, at, end, _URL) and peek(html, sign, end) == EQUALS:
+        at = skip_space(html, sign + 1, end)
+    if peek(html, at, end) in (QUOTE, APOSTROPHE):
+        return at + 1, find(html, html[at], at + 1, end)
+    return at, end
+
+
 @inlined_step
-def next_attribute(html: View, at: int) -> tuple[int, int, int, int]:
+def next_attribute(html: Buffer, at: int) -> tuple[int, int, int, int]:
     """A name's key, the two ends of its value, and where to go on. The key is -1 after the `>`."""
     size = len(html)
     while at < size and (is_space(html[at]) or html[at] == SLASH):
@@ -141,19 +205,37 @@ def next_attribute(html: View, at: int) -> tuple[int, int, int, int]:
 
 
 @step
-def _apply_rules(sheet: View, tag_key: int, sigil: int, name: int, style: View) -> None:
+def _apply_names(
+    html: Buffer, at: int, end: int, tag_key: int, attribute: int, sheet: Buffer, style: Buffer
+) -> None:
+    """Apply the rules for each class, or for the id."""
+    sigil = DOT if attribute == _CLASS else HASH
+    while at < end:
+        start = at
+        while at < end and not is_space(html[at]):
+            at += 1
+        _apply_rules(sheet, tag_key, sigil, key_at(html, start, at), style)
+        at = skip_space(html, at, end)
+
+
+@step
+def _apply_rules(sheet: Buffer, tag_key: int, sigil: int, name: int, style: Buffer) -> None:
     apply_rule(sheet, selector_key(ANY, sigil, name), style)
     apply_rule(sheet, selector_key(tag_key, sigil, name), style)
 
 
 @step
-def _declare_looks(html: View, start: int, end: int, tag: int, attribute: int, style: View) -> None:
+def _declare_looks(
+    html: Buffer, start: int, end: int, tag: int, attribute: int, style: Buffer
+) -> None:
     """The attributes that stand for a style, each on the tags where browsers heed it."""
     has_background = tag in (BODY, TABLE) or tag & IN_TABLE != 0
-    if attribute == _HIDDEN:
+    if attribute in (_HIDDEN, _POPOVER):
         declare(style, css.DISPLAY, css.HIDES, ATTRIBUTE_RANK)
     elif start == end:
         return
+    elif attribute == _DIR:
+        declare(style, css.DIRECTION, read_value(html, start, end, css.DIRECTION), ATTRIBUTE_RANK)
     elif attribute == _MEDIA and tag == STYLE:
         style[IS_CONDITIONAL] = not look_up(USUAL_MEDIA, key_at(html, start, end))
     elif (attribute == _COLOR and tag == FONT) or (attribute == _TEXT and tag == BODY):
@@ -166,3 +248,13 @@ def _declare_looks(html: View, start: int, end: int, tag: int, attribute: int, s
         declare(style, css.FONT_SIZE, css.ABSOLUTE | css.MEDIUM, ATTRIBUTE_RANK)
     elif attribute in (_WIDTH, _HEIGHT) and read_length(html, start, end)[0] <= 1:
         declare(style, css.WIDTH if attribute == _WIDTH else css.HEIGHT, css.HIDES, ATTRIBUTE_RANK)
+
+
+@step
+def _declare_drawn_looks(html: Buffer, start: int, end: int, attribute: int, style: Buffer) -> None:
+    """SVG has attributes with the names and the values of properties."""
+    if attribute == _NEW_LINE:
+        declare(style, css.FLOAT, css.SHOWS, ATTRIBUTE_RANK)  # which sets the text apart
+        return
+    place = (css.DISPLAY, css.VISIBILITY, css.OPACITY, css.FONT_SIZE)[attribute - _DISPLAY]
+    declare(style, place, read_value(html, start, end, place), ATTRIBUTE_RANK)

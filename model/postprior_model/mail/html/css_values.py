@@ -1,59 +1,71 @@
-"""Lengths and colours, as CSS and HTML attributes write them."""
+"""Numbers, lengths and lists, as CSS and HTML attributes write them."""
 
 from postprior_model.kernels import step
-from postprior_model.mail.compiled import View, find
+from postprior_model.mail.compiled import Buffer, find
 from postprior_model.mail.scanning import (
     CLOSE_PAREN,
+    COMMA,
     DASH,
     DOT,
-    HASH,
+    FOLD,
     OPEN_PAREN,
     PERCENT,
     PLUS,
+    SLASH,
+    STAR,
     ZERO,
-    hex_value,
     is_digit,
     is_letter,
+    is_space,
     key_at,
     look_up,
     name_table,
     peek,
     phrase,
+    skip_space,
     starts_with,
 )
 
-# A colour is RGB | 0xrrggbb, or one of these. An unknown colour hides nothing.
-UNKNOWN, INHERIT, TRANSPARENT, RGB = 2, 3, 4, 1 << 24
-WHITE = RGB | 0xFFFFFF
-FAINT = 0.05  # the opacity up to which nothing can be read
-
-# HTML's own sixteen, and the names that pass for white.
-_NAMED_RGB = {
-    "black": 0x000000, "silver": 0xC0C0C0, "gray grey": 0x808080, "white": 0xFFFFFF,
-    "maroon": 0x800000, "red": 0xFF0000, "purple": 0x800080, "fuchsia magenta": 0xFF00FF,
-    "green": 0x008000, "lime": 0x00FF00, "olive": 0x808000, "yellow": 0xFFFF00,
-    "navy": 0x000080, "blue": 0x0000FF, "teal": 0x008080, "aqua cyan": 0x00FFFF,
-    "snow": 0xFFFAFA, "ivory": 0xFFFFF0, "azure": 0xF0FFFF, "ghostwhite": 0xF8F8FF,
-    "whitesmoke": 0xF5F5F5, "mintcream": 0xF5FFFA, "floralwhite": 0xFFFAF0,
-    "aliceblue": 0xF0F8FF, "honeydew": 0xF0FFF0, "seashell": 0xFFF5EE,
-}  # fmt: skip
-_COLOURS = name_table(
-    {name: RGB | rgb for name, rgb in _NAMED_RGB.items()}
-    | {"transparent": TRANSPARENT, "inherit unset none": INHERIT}
-)
-_RGB_FUNCTION, _HSL_FUNCTION = phrase("rgb"), phrase("hsl")
-_MIN_CONTRAST = 40  # summed over the three channels
-
 # Tenths of a pixel in a unit; relative units are taken at the usual size of text.
 _UNITS = name_table(
-    {"px": 10, "pt": 13, "em rem pc": 160, "ex ch": 80, "mm vw vh": 40, "cm": 380, "in": 960}
+    {"px q": 10, "pt": 13, "em rem pc lh": 160, "ex ch": 80, "mm": 40, "cm": 380, "in": 960}
+    | {"vw vmax": 100, "vh vmin": 80}
 )
 _RELATIVE_UNITS = name_table({"em": 1})
-_HUGE, _TINY = 1e6, 1e-12
+HUGE, _TINY = 1e6, 1e-12
+FEW_PIXELS = 4  # no text can be read in a box of this width or height
+_CALC, _MIN, _MAX = phrase("calc("), phrase("min("), phrase("max(")
+_LETTER_E = ord("e")
 
 
 @step
-def read_number(css: View, start: int, end: int) -> tuple[float, int]:
+def next_word(css: Buffer, at: int, end: int) -> tuple[int, int]:
+    """The two ends of the next word in a list. A function with its arguments is one word."""
+    while at < end and (css[at] == COMMA or is_space(css[at])):
+        at += 1
+    start, depth = at, 0
+    while at < end and (depth > 0 or not (css[at] == COMMA or is_space(css[at]))):
+        depth += int(css[at] == OPEN_PAREN) - int(css[at] == CLOSE_PAREN)
+        at += 1
+    return start, at
+
+
+@step
+def side(css: Buffer, at: int, end: int, index: int) -> tuple[int, int]:
+    """The word for the top (0), right, bottom or left (3) in a list of one to four words."""
+    first = next_word(css, at, end)
+    second = next_word(css, first[1], end)
+    third = next_word(css, second[1], end)
+    fourth = next_word(css, third[1], end)
+    if index == 3 and fourth[0] < end:
+        return fourth
+    if index == 2 and third[0] < end:
+        return third
+    return second if index & 1 and second[0] < end else first
+
+
+@step
+def read_number(css: Buffer, start: int, end: int) -> tuple[float, int]:
     """The number at `start` and its end, which is `start` if there is none."""
     sign = peek(css, start, end)
     at = start + (sign in (DASH, PLUS))
@@ -65,96 +77,75 @@ def read_number(css: View, start: int, end: int) -> tuple[float, int]:
             scale = max(scale / 10, _TINY)
             number, after = number + scale * (css[at] - ZERO), at + 1
         else:
-            number, after = min(number * 10 + (css[at] - ZERO), _HUGE), at + 1
+            number, after = min(number * 10 + (css[at] - ZERO), HUGE), at + 1
         at += 1
+    if after > start and peek(css, after, end) | FOLD == _LETTER_E:
+        exponent_sign, exponent = peek(css, after + 1, end), 0
+        at = after + 1 + (exponent_sign in (DASH, PLUS))
+        while is_digit(peek(css, at, end)):
+            exponent = min(exponent * 10 + css[at] - ZERO, 30)
+            after = at = at + 1
+        number = min(number * 10.0 ** (-exponent if exponent_sign == DASH else exponent), HUGE)
     return -number if sign == DASH else number, after
 
 
 @step
-def read_length(css: View, start: int, end: int) -> tuple[float, bool]:
+def read_factor(css: Buffer, start: int, end: int) -> float:
+    """A number or a percentage. What is neither is 1, which changes nothing."""
+    number, after = read_number(css, start, end)
+    if after == start:
+        pixels = read_length(css, start, end)[0]  # calc(), which gives a bare number as pixels
+        return pixels if pixels < HUGE else 1.0
+    if after == end:
+        return number
+    return number / 100 if css[after] == PERCENT else 1.0
+
+
+@step
+def read_length(css: Buffer, start: int, end: int) -> tuple[float, bool]:
     """Pixels, and whether they scale with the parent's text. What is no length is huge."""
+    if is_letter(peek(css, start, end)):
+        return _calculate(css, start, end), False
+    pixels, is_relative, _ = _plain_length(css, start, end)
+    return pixels, is_relative
+
+
+@step
+def _calculate(css: Buffer, at: int, end: int) -> float:
+    """`calc()`, `min()` or `max()` of absolute lengths, without inner brackets."""
+    is_max = starts_with(css, at, end, _MAX)
+    if not (is_max or starts_with(css, at, end, _MIN) or starts_with(css, at, end, _CALC)):
+        return HUGE
+    at = find(css, OPEN_PAREN, at, end)
+    result, total, term, operator = -HUGE if is_max else HUGE, 0.0, 0.0, PLUS
+    while operator != CLOSE_PAREN:
+        pixels, is_relative, at = _plain_length(css, skip_space(css, at + 1, end), end)
+        if pixels >= HUGE or (is_relative and pixels != 0):
+            return HUGE
+        if operator == STAR or (operator == SLASH and pixels != 0):
+            term = min(max(term * pixels if operator == STAR else term / pixels, -HUGE), HUGE)
+        else:
+            total, term = total + term, -pixels if operator == DASH else pixels
+        at = skip_space(css, at, end)
+        operator = peek(css, at, end)
+        if operator in (COMMA, CLOSE_PAREN):
+            result = max(result, total + term) if is_max else min(result, total + term)
+            total = term = 0.0
+    return result
+
+
+@step
+def _plain_length(css: Buffer, start: int, end: int) -> tuple[float, bool, int]:
     number, at = read_number(css, start, end)
     if at == start:
-        return _HUGE, False
+        return HUGE, False, at
     if peek(css, at, end) == PERCENT:
-        return number * 0.16, True
+        return number * 0.16, True, at + 1
     unit_end = at
     while is_letter(peek(css, unit_end, end)):
         unit_end += 1
     unit = key_at(css, at, unit_end)
     tenths = look_up(_UNITS, unit) if unit_end > at else 10
     if not tenths:
-        return _HUGE, False
-    return number * tenths / 10, look_up(_RELATIVE_UNITS, unit) != 0
-
-
-@step
-def read_colour(css: View, start: int, end: int) -> int:
-    is_hsl = starts_with(css, start, end, _HSL_FUNCTION)
-    if is_hsl or starts_with(css, start, end, _RGB_FUNCTION):
-        return _colour_function(css, find(css, OPEN_PAREN, start, end), end, is_hsl)
-    first = start + (peek(css, start, end) == HASH)
-    digits, value = end - first, 0
-    if digits == 6 or (first > start and digits in (3, 4, 8)):
-        at = first
-        while at < end and hex_value(css[at]) >= 0:
-            digit = hex_value(css[at])
-            value = value << 4 | digit if digits > 4 else value << 8 | digit * 17
-            at += 1
-        if at == end and digits in (3, 6):
-            return RGB | value
-        if at == end:
-            return _with_opacity(value >> 8, (value & 0xFF) / 255)
-    return look_up(_COLOURS, key_at(css, start, end)) or UNKNOWN
-
-
-@step
-def _colour_function(css: View, at: int, end: int, is_hsl: bool) -> int:
-    rgb, opacity, count = 0, 1.0, 0
-    hue = saturation = 0.0
-    while at < end and css[at] != CLOSE_PAREN and count <= 4:
-        number, after = read_number(css, at, end)
-        if after > at:
-            is_percent = peek(css, after, end) == PERCENT
-            if count >= 3:
-                opacity = number / 100 if is_percent else number
-            elif not is_hsl:
-                rgb = rgb << 8 | int(min(max(number * 2.55 if is_percent else number, 0.0), 255.0))
-            elif count == 0:
-                hue = number
-            elif count == 1:
-                saturation = min(max(number / 100, 0.0), 1.0)
-            else:
-                rgb = _from_hsl(hue, saturation, min(max(number / 100, 0.0), 1.0))
-            count += 1
-        at = max(after, at + 1)
-    return _with_opacity(rgb, opacity) if count in (3, 4) and at == end - 1 else UNKNOWN
-
-
-@step
-def _from_hsl(degrees: float, saturation: float, lightness: float) -> int:
-    rgb, swing = 0, saturation * min(lightness, 1 - lightness)
-    for primary in (0, 120, 240):
-        # A channel is full within 60 degrees of its own hue, and empty from 120 on.
-        distance = abs((int(degrees) - primary + 180) % 360 - 180)
-        rgb = rgb << 8 | int(
-            255 * (lightness + swing * min(max(90 - distance, -30), 30) / 30) + 0.5
-        )
-    return rgb
-
-
-@step
-def _with_opacity(rgb: int, opacity: float) -> int:
-    return TRANSPARENT if opacity <= FAINT else RGB | rgb if opacity >= 1 else UNKNOWN
-
-
-@step
-def blends_in(colour: int, background: int) -> bool:
-    """Whether text of this colour cannot be made out on this background."""
-    if background < RGB or colour < RGB:
-        # Transparent letters may show a background image through them.
-        return colour == TRANSPARENT and background >= RGB
-    contrast = 0
-    for shift in (0, 8, 16):
-        contrast += abs((colour >> shift & 0xFF) - (background >> shift & 0xFF))
-    return contrast < _MIN_CONTRAST
+        return HUGE, False, at
+    return number * tenths / 10, look_up(_RELATIVE_UNITS, unit) != 0, unit_end

@@ -7,7 +7,7 @@ from html.entities import html5
 import numpy as np
 
 from postprior_model.kernels import step
-from postprior_model.mail.compiled import View, find
+from postprior_model.mail.compiled import Buffer, find
 from postprior_model.mail.scanning import (
     AMPERSAND,
     EQUALS,
@@ -35,7 +35,7 @@ _LETTER_X, _NO_BREAK_SPACE, _REPLACEMENT, _BEYOND_UNICODE = ord("x"), 0xA0, 0xFF
 
 
 @step
-def read_reference(html: View, start: int, end: int, in_attribute: bool) -> tuple[int, int]:
+def read_reference(html: Buffer, start: int, end: int, in_attribute: bool) -> tuple[int, int]:
     """The character that the `&` at `start` stands for, and where the text goes on."""
     if peek(html, start + 1, end) == HASH:
         return _numeric(html, start, end)
@@ -54,7 +54,7 @@ def read_reference(html: View, start: int, end: int, in_attribute: bool) -> tupl
 
 
 @step
-def _numeric(html: View, start: int, end: int) -> tuple[int, int]:
+def _numeric(html: Buffer, start: int, end: int) -> tuple[int, int]:
     base = 16 if peek(html, start + 2, end) | FOLD == _LETTER_X else 10
     at = first = start + (3 if base == 16 else 2)
     number = 0
@@ -71,7 +71,7 @@ def _numeric(html: View, start: int, end: int) -> tuple[int, int]:
 
 
 @step
-def write_utf8(character: int, out: View, written: int) -> int:
+def write_utf8(character: int, out: Buffer, written: int) -> int:
     """Append a character, which never takes more room than the reference to it."""
     if character < 0x80:
         out[written] = character
@@ -84,7 +84,7 @@ def write_utf8(character: int, out: View, written: int) -> int:
 
 
 @step
-def resolve_attribute(html: View, start: int, end: int) -> int:
+def resolve_attribute(html: Buffer, start: int, end: int) -> int:
     """Resolve the references of an attribute's value in place, and give its new end."""
     at = written = find(html, AMPERSAND, start, end)
     while at < end:

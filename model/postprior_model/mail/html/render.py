@@ -1,39 +1,34 @@
 """One pass over HTML that keeps the visible text, the alternative text and the links."""
 
-from postprior_model.kernels import kernel, step
+from postprior_model.kernels import inlined_step, kernel, step
 from postprior_model.kernels.gil import release_gil, retake_gil
-from postprior_model.mail.compiled import View, copy, find, scratch, view
-from postprior_model.mail.html import elements
+from postprior_model.mail.compiled import Buffer, checked, find, scratch
+from postprior_model.mail.html import appearance, elements, output
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.ancestry import apply_chains
 from postprior_model.mail.html.attributes import (
     IS_CONDITIONAL,
-    Span,
     next_attribute,
     read_attributes,
 )
-from postprior_model.mail.html.css_values import UNKNOWN
-from postprior_model.mail.html.elements import TAGS
-from postprior_model.mail.html.entities import read_reference, write_utf8
+from postprior_model.mail.html.boxes import has_no_area
+from postprior_model.mail.html.colours import UNKNOWN
+from postprior_model.mail.html.elements import OVERRIDES, TAGS
 from postprior_model.mail.html.style import STYLE_SIZE
-from postprior_model.mail.html.style_sheet import clear, has_chains, new_sheet, read_sheet
-from postprior_model.mail.limits import MAX_ALT_BYTES, MAX_LINK_BYTES, MAX_SELECTORS
+from postprior_model.mail.html.style_sheet import clear_sheet, has_chains, new_sheet, read_sheet
+from postprior_model.mail.limits import MAX_SELECTORS
 from postprior_model.mail.scanning import (
-    AMPERSAND,
     BANG,
-    COLON,
-    COMMA,
+    CLOSE_BRACKET,
     DASH,
     FOLD,
     GREATER,
-    HASH,
     LESS,
     LF,
     QUESTION,
-    SEMICOLON,
     SLASH,
     SPACE,
-    Table,
+    IntArray,
     extend_key,
     is_letter,
     is_space,
@@ -44,18 +39,26 @@ from postprior_model.mail.scanning import (
     starts_with,
 )
 
-_HIDDEN_TEXT, _TOO_DEEP, _TOO_MANY_RULES, _HAS_SHEET, _LATE_SHEET, _DOCTYPE = 1, 2, 4, 8, 16, 32
+_HIDDEN_TEXT, _TOO_DEEP, _TOO_MANY_RULES, _HAS_SHEET, _LATE_SHEET = 1, 2, 4, 8, 16
+_SHEET_IS_COMPLETE, _UNCLOSED_COMMENT = 32, 64
 _FACTS = {_HIDDEN_TEXT: "html:hidden", _TOO_DEEP: "limit:elements", _TOO_MANY_RULES: "limit:styles"}
 _ANY_FACT = sum(_FACTS)
-_COMMENT, _DOCTYPE_TAG = phrase("<!--"), phrase("<!doctype")
-_DATA_LINK, _PART_LINK = phrase("data:"), phrase("cid:")
+_COMMENT, _DOCTYPE, _CDATA = phrase("<!--"), phrase("<!doctype"), phrase("<![CDATA[")
 _INPUT = key_of("input")  # a button may be an image
+_SPARE_BYTES = 1024  # for direction controls, which may be longer than the tags that they stand for
+
+# The places in the state of a scan: its flags, the row of the innermost open element, the lengths
+# of the text and of the links, and the direction overrides that are open in the text.
+_FLAGS, _DEPTH, _WRITTEN, _LINKS_WRITTEN, _OPEN_OVERRIDES, _STATE_SIZE = range(6)
 
 
 def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
-    """The text that a reader sees of `html`, both in UTF-8. Adds to `links` and `facts`."""
+    """The text that a reader sees of `html`, both in UTF-8. Adds to `links` and `facts`.
+
+    Elements that override the direction of their text leave Unicode's controls around it.
+    """
     size = len(html)
-    text, targets = bytearray(size + 2), bytearray(size + 1)
+    text, targets = bytearray(size + _SPARE_BYTES), bytearray(size + 1)
     sheet, stack = new_sheet(16 + size // 256), elements.new_stack(size)
 
     def scan(flags: int) -> tuple[int, int, int]:
@@ -68,7 +71,8 @@ def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
         text_size, targets_size, flags = scan(0)
     if flags & _LATE_SHEET:
         # A style sheet also rules what came before it. This time it is known from the start.
-        text_size, targets_size, flags = scan(_HAS_SHEET | flags & _TOO_MANY_RULES)
+        known = _HAS_SHEET | _SHEET_IS_COMPLETE | flags & _TOO_MANY_RULES
+        text_size, targets_size, flags = scan(known)
     if flags & _ANY_FACT:
         facts += [fact for flag, fact in _FACTS.items() if flags & flag]
     if targets_size:
@@ -81,101 +85,194 @@ def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
 def _render(
     source: bytearray,
     flags: int,
-    rules: Table,
-    rows: Table,
+    rules: IntArray,
+    rows: IntArray,
     text_out: bytearray,
     links_out: bytearray,
 ) -> tuple[int, int, int]:
     """Write the text, and the links a line each. Gives their lengths and the flags."""
-    html, text, links = view(source), view(text_out), view(links_out)
-    sheet, stack = view(rules), view(rows)
+    html, text, links = checked(source), checked(text_out), checked(links_out)
+    sheet, stack = checked(rules), checked(rows)
     # For each tag, `innermost` holds the row of its innermost open element.
-    style, innermost = scratch(STYLE_SIZE), scratch(TAGS)
+    style, innermost, state = scratch(STYLE_SIZE), scratch(TAGS), scratch(_STATE_SIZE)
+    state[_FLAGS] = flags
     elements.open_page(stack)
-    size = len(html)
+    at, size = 0, len(html)
     released = release_gil(size)
-    at = written = links_written = depth = 0
-    comments_end, reads_sheets = True, not flags & _HAS_SHEET
     while at < size:
-        following = peek(html, at + 1, size)
-        if html[at] != LESS or not (is_letter(following) or following in (SLASH, BANG, QUESTION)):
-            at, longer = _copy_text(html, at, text, written)
-            if longer == written:
-                continue
-            fate = elements.fate_of_text(stack, elements.holder(stack, innermost, depth))
-            if fate == elements.SEEN:
-                written = longer
-            else:
-                flags |= _HIDDEN_TEXT if longer > written + 1 or text[written] > SPACE else 0
-                written = _separate(text, written, SPACE) if fate == elements.BLANK else written
-        elif is_letter(following):
-            key, name_end = _tag_name(html, at + 1)
-            tag = elements.tag_of(key)
-            clear(style, STYLE_SIZE)
-            if tag == elements.TABLE and not flags & _DOCTYPE:
-                # In quirks mode a table does not inherit the looks of the text around it.
-                css.declare(style, css.FONT_SIZE, css.ABSOLUTE | css.MEDIUM, css.ATTRIBUTE_RANK)
-                css.declare(style, css.COLOUR, UNKNOWN, css.ATTRIBUTE_RANK)
-            name, has_sheet = (key, name_end - at - 1), flags & _HAS_SHEET != 0
-            at, link, alt = read_attributes(html, name_end, tag, key, sheet, has_sheet, style)
-            if tag & elements.RAW_TEXT:
-                start, at = at, _end_of_raw_text(html, at, name)
-                if tag == elements.STYLE and reads_sheets:
-                    clear(sheet, 0 if has_sheet else len(sheet))
-                    fitted = read_sheet(html, start, at, not style[IS_CONDITIONAL], sheet, style)
-                    flags |= 0 if fitted else _TOO_MANY_RULES
-                    is_late = written > 0 or elements.is_within_content(stack, depth)
-                    flags |= _HAS_SHEET | (_LATE_SHEET if is_late else 0)
-                if tag != elements.FRAME:
-                    continue
-                flags |= _HIDDEN_TEXT if skip_space(html, start, at) < at else 0
-            if elements.SVG <= tag <= elements.METADATA and html[at - 2] == SLASH:
-                continue  # in a drawing, "/>" closes the element
-            if elements.is_ignored(innermost, tag):
-                written = _separate(text, written, SPACE)
-                continue
-            flags |= _TOO_DEEP if elements.is_full(depth) else 0
-            depth = elements.close_implied(stack, innermost, depth, tag)
-            parent = depth if tag & elements.IN_TABLE else elements.holder(stack, innermost, depth)
-            if has_sheet and has_chains(sheet):
-                apply_chains(sheet, stack, parent, elements.next_row(depth), tag, style)
-            else:
-                elements.reach_nothing(stack, elements.next_row(depth))
-            depth = elements.open_element(stack, innermost, depth, parent, tag, style)
-            if elements.breaks_line(stack, depth):
-                written = _separate(text, written, LF)
-            if elements.is_shown(stack, depth):
-                links_written = _copy_link(html, link, links, links_written)
-                if (tag == elements.IMG or key == _INPUT) and not elements.has_no_area(style):
-                    written = _copy_alt(html, alt, text, written)
-            if tag & elements.VOID:
-                depth = elements.pop(stack, innermost, depth)
+        following = peek(html, at + 1, size) if html[at] == LESS else 0
+        if is_letter(following):
+            at = _read_start_tag(html, at, sheet, stack, innermost, style, text, links, state)
         elif following == SLASH and is_letter(peek(html, at + 2, size)):
-            key, at = _tag_name(html, at + 2)
-            tag = elements.tag_of(key)
-            if peek(html, at, size) == GREATER:
-                key, at = -1, at + 1
-            while key >= 0:
-                key, _, _, at = next_attribute(html, at)
-            before, depth = depth, elements.close(stack, innermost, depth, tag)
-            # Browsers take a stray </p> or </br> for a line break.
-            is_stray_break = tag == elements.P or (tag & elements.VOID and tag & elements.BREAKS)
-            if elements.broke_line(stack, depth) if depth < before else is_stray_break:
-                written = _separate(text, written, LF)
-        elif comments_end and starts_with(html, at, size, _COMMENT):
-            # Some clients end an unclosed comment at the next ">", and show the rest.
-            after = _end_of_comment(html, at)
-            comments_end = after <= size
-            at = after if comments_end else at
+            at = _read_end_tag(html, at, stack, innermost, text, state)
+        elif following not in (SLASH, BANG, QUESTION):
+            start, at = at, find(html, LESS, at + 1, size)
+            _read_text(html, start, at, stack, innermost, text, state)
+        elif elements.is_in_drawing(innermost) and starts_with(html, at, size, _CDATA):
+            start, at = at + _CDATA[1], _end_of_cdata(html, at)
+            _read_text(html, start, at, stack, innermost, text, state)
+            at += len("]]>")
         else:
-            flags |= _DOCTYPE if starts_with(html, at, size, _DOCTYPE_TAG) else 0
-            at = find(html, GREATER, at, size) + 1
+            at = _skip_comment(html, at, stack, state)
     retake_gil(released)
-    return written, links_written, flags
+    return state[_WRITTEN], state[_LINKS_WRITTEN], state[_FLAGS]
+
+
+@inlined_step
+def _read_text(
+    html: Buffer, at: int, end: int, stack: Buffer, innermost: Buffer, text: Buffer, state: Buffer
+) -> None:
+    row = elements.holder(stack, innermost, state[_DEPTH])
+    if stack[row + OVERRIDES] != state[_OPEN_OVERRIDES]:
+        _change_overrides(stack[row + OVERRIDES], at, text, state)
+    written = state[_WRITTEN]
+    longer = output.copy_text(html, at, end, text, written)
+    if longer == written:
+        return
+    fate = appearance.fate_of_text(stack, row)
+    if fate == appearance.SEEN:
+        state[_WRITTEN] = longer
+        return
+    if longer > written + 1 or text[written] > SPACE:
+        state[_FLAGS] |= _HIDDEN_TEXT
+    if fate == appearance.BLANK:
+        state[_WRITTEN] = output.separate(text, written, SPACE)
+
+
+@inlined_step
+def _read_start_tag(
+    html: Buffer,
+    at: int,
+    sheet: Buffer,
+    stack: Buffer,
+    innermost: Buffer,
+    style: Buffer,
+    text: Buffer,
+    links: Buffer,
+    state: Buffer,
+) -> int:
+    key, name_end = _tag_name(html, at + 1)
+    tag, name = elements.tag_of(key), (key, name_end - at - 1)
+    if style[css.DECLARED] or style[css.LINKS] or style[IS_CONDITIONAL]:
+        css.clear_style(style, 0)
+    if tag == elements.TABLE and appearance.is_in_quirks_mode(stack):
+        # In quirks mode a table does not inherit the looks of the text around it.
+        css.declare(style, css.FONT_SIZE, css.ABSOLUTE | css.MEDIUM, css.ATTRIBUTE_RANK)
+        css.declare(style, css.COLOUR, UNKNOWN, css.ATTRIBUTE_RANK)
+    is_drawn, has_sheet = elements.is_in_drawing(innermost), state[_FLAGS] & _HAS_SHEET != 0
+    at, link, alt = read_attributes(html, name_end, tag, key, is_drawn, sheet, has_sheet, style)
+    # In a drawing, "/>" closes the element.
+    closes_itself = (is_drawn or tag == elements.SVG) and html[at - 2] == SLASH
+    if tag & elements.RAW_TEXT and not closes_itself:
+        start, at = at, _end_of_raw_text(html, at, name)
+        if tag == elements.STYLE and not state[_FLAGS] & _SHEET_IS_COMPLETE:
+            _read_style_element(html, start, at, sheet, stack, style, state)
+        if tag != elements.FRAME:
+            return at
+        state[_FLAGS] |= _HIDDEN_TEXT if skip_space(html, start, at) < at else 0
+    if elements.is_ignored(innermost, tag):
+        state[_WRITTEN] = output.separate(text, state[_WRITTEN], SPACE)
+        return at
+    row = _open_element(tag, at, sheet, stack, innermost, style, text, state)
+    if appearance.is_shown(stack, row) or tag == elements.META:
+        state[_LINKS_WRITTEN] = output.copy_link(html, link, links, state[_LINKS_WRITTEN])
+        if (tag == elements.IMG or key == _INPUT) and not has_no_area(style):
+            state[_WRITTEN] = output.copy_alt(html, alt, text, state[_WRITTEN])
+    is_closed = tag & elements.VOID or closes_itself
+    state[_DEPTH] = elements.pop(stack, innermost, row) if is_closed else row
+    return at
+
+
+@inlined_step
+def _read_style_element(
+    html: Buffer, at: int, end: int, sheet: Buffer, stack: Buffer, style: Buffer, state: Buffer
+) -> None:
+    if not state[_FLAGS] & _HAS_SHEET:
+        clear_sheet(sheet)
+    fitted = read_sheet(html, at, end, not style[IS_CONDITIONAL], sheet, style)
+    is_late = state[_WRITTEN] > 0 or elements.is_within_content(stack, state[_DEPTH])
+    state[_FLAGS] |= _HAS_SHEET | _LATE_SHEET * is_late | _TOO_MANY_RULES * (not fitted)
+
+
+@inlined_step
+def _open_element(
+    tag: int,
+    at: int,
+    sheet: Buffer,
+    stack: Buffer,
+    innermost: Buffer,
+    style: Buffer,
+    text: Buffer,
+    state: Buffer,
+) -> int:
+    """Put the element on the stack with its looks, and give its row."""
+    state[_FLAGS] |= _TOO_DEEP if elements.is_full(state[_DEPTH]) else 0
+    depth = elements.close_implied(stack, innermost, state[_DEPTH], tag)
+    parent = depth if tag & elements.IN_TABLE else elements.holder(stack, innermost, depth)
+    if state[_FLAGS] & _HAS_SHEET and has_chains(sheet):
+        apply_chains(sheet, stack, parent, elements.next_row(depth), tag, style)
+    else:
+        elements.reach_nothing(stack, elements.next_row(depth))
+    row = elements.push(stack, innermost, depth, tag)
+    appearance.work_out_looks(stack, row, parent, tag, style)
+    if state[_OPEN_OVERRIDES] > stack[parent + OVERRIDES]:
+        _change_overrides(stack[parent + OVERRIDES], at, text, state)  # that of a sibling ends
+    if appearance.breaks_line(stack, row):
+        _break_line(text, state)
+    return row
+
+
+@inlined_step
+def _read_end_tag(
+    html: Buffer, at: int, stack: Buffer, innermost: Buffer, text: Buffer, state: Buffer
+) -> int:
+    key, at = _tag_name(html, at + 2)
+    tag = elements.tag_of(key)
+    if peek(html, at, len(html)) == GREATER:
+        key, at = -1, at + 1
+    while key >= 0:
+        key, _, _, at = next_attribute(html, at)
+    depth = elements.close(stack, innermost, state[_DEPTH], tag)
+    if depth < state[_DEPTH]:
+        breaks = appearance.breaks_line(stack, elements.next_row(depth))
+    else:
+        # Browsers take a stray </p> or </br> for a line break.
+        breaks = tag == elements.P or (tag & elements.VOID != 0 and tag & elements.BREAKS != 0)
+    if breaks:
+        _break_line(text, state)
+    state[_DEPTH] = depth
+    return at
+
+
+@inlined_step
+def _break_line(text: Buffer, state: Buffer) -> None:
+    state[_WRITTEN], state[_OPEN_OVERRIDES] = output.separate(text, state[_WRITTEN], LF), 0
+
+
+@inlined_step
+def _change_overrides(wanted: int, at: int, text: Buffer, state: Buffer) -> None:
+    if state[_WRITTEN] + output.OVERRIDE_BYTES < at + _SPARE_BYTES:
+        written = output.change_overrides(text, state[_WRITTEN], state[_OPEN_OVERRIDES], wanted)
+        state[_WRITTEN], state[_OPEN_OVERRIDES] = written, wanted
+
+
+@inlined_step
+def _skip_comment(html: Buffer, at: int, stack: Buffer, state: Buffer) -> int:
+    """Skip a comment, a doctype or anything else that opens with `<!`, `<?` or `</`."""
+    size = len(html)
+    if not state[_FLAGS] & _UNCLOSED_COMMENT and starts_with(html, at, size, _COMMENT):
+        after = _end_of_comment(html, at)
+        if after <= size:
+            return after
+        # Some clients end an unclosed comment at the next ">", and show the rest.
+        state[_FLAGS] |= _UNCLOSED_COMMENT
+    if starts_with(html, at, size, _DOCTYPE):
+        appearance.leave_quirks_mode(stack)
+    return find(html, GREATER, at, size) + 1
 
 
 @step
-def _tag_name(html: View, at: int) -> tuple[int, int]:
+def _tag_name(html: Buffer, at: int) -> tuple[int, int]:
     key = 0
     while at < len(html) and html[at] not in (GREATER, SLASH) and not is_space(html[at]):
         key = extend_key(key, html[at] | FOLD)
@@ -184,7 +281,7 @@ def _tag_name(html: View, at: int) -> tuple[int, int]:
 
 
 @step
-def _end_of_comment(html: View, start: int) -> int:
+def _end_of_comment(html: Buffer, start: int) -> int:
     """Past the end of `html` if the comment is never closed."""
     at = find(html, GREATER, start + 4, len(html))
     while at < len(html):
@@ -196,7 +293,15 @@ def _end_of_comment(html: View, start: int) -> int:
 
 
 @step
-def _end_of_raw_text(html: View, at: int, name: tuple[int, int]) -> int:
+def _end_of_cdata(html: Buffer, at: int) -> int:
+    at = find(html, GREATER, at, len(html))
+    while at < len(html) and not (html[at - 1] == CLOSE_BRACKET and html[at - 2] == CLOSE_BRACKET):
+        at = find(html, GREATER, at + 1, len(html))
+    return at - 2 if at < len(html) else at
+
+
+@step
+def _end_of_raw_text(html: Buffer, at: int, name: tuple[int, int]) -> int:
     size = len(html)
     at = find(html, LESS, at, size)
     while at < size:
@@ -206,68 +311,3 @@ def _end_of_raw_text(html: View, at: int, name: tuple[int, int]) -> int:
                 break
         at = find(html, LESS, at + 1, size)
     return at
-
-
-@step
-def _copy_text(html: View, at: int, text: View, written: int) -> tuple[int, int]:
-    """Append the text up to the next `<`. Gives where that is, and the new length of `text`."""
-    end = find(html, LESS, at + 1, len(html))
-    after_space = written == 0 or text[written - 1] <= SPACE
-    while at < end:
-        byte = html[at]
-        at += 1
-        if byte == AMPERSAND:
-            character, at = read_reference(html, at - 1, end, False)
-            if character > SPACE:
-                written, after_space = write_utf8(character, text, written), False
-                continue
-            byte = SPACE
-        if byte > SPACE:
-            text[written] = byte
-            written, after_space = written + 1, False
-        elif not after_space and is_space(byte):
-            text[written] = LF if byte == LF else SPACE
-            written, after_space = written + 1, True
-    return at, written
-
-
-@step
-def _separate(text: View, written: int, separator: int) -> int:
-    if written and text[written - 1] > SPACE:
-        text[written] = separator
-        return written + 1
-    if written and separator == LF:
-        text[written - 1] = LF
-    return written
-
-
-@step
-def _copy_alt(html: View, alt: Span, text: View, written: int) -> int:
-    start, end = alt
-    if start == end:
-        return written
-    if end - start > MAX_ALT_BYTES:
-        end = start + MAX_ALT_BYTES
-        while end > start and html[end] > SPACE:
-            end -= 1
-    return _separate(text, copy(html, start, end, text, _separate(text, written, SPACE)), SPACE)
-
-
-@step
-def _copy_link(html: View, link: Span, links: View, written: int) -> int:
-    start, end = link
-    if start == end or html[start] == HASH:
-        return written
-    # What follows these two schemes is a blob or a random name.
-    if starts_with(html, start, end, _DATA_LINK):
-        end = min(find(html, SEMICOLON, start, end), find(html, COMMA, start, end))
-    elif starts_with(html, start, end, _PART_LINK):
-        end = find(html, COLON, start, end) + 1
-    limit = written + MAX_LINK_BYTES
-    for at in range(start, end):
-        # Browsers drop line breaks and tabs from a link.
-        if html[at] >= SPACE and written < limit:
-            links[written] = html[at]
-            written += 1
-    links[written] = LF
-    return written + 1

@@ -1,205 +1,91 @@
-"""The CSS declarations that decide whether text can be seen.
+"""The CSS properties that decide whether text can be seen, and how their values are kept.
 
 A style is an array with one number for each property: `rank << 32 | value`, or 0 if nothing is
 declared. So the cascade is a maximum.
 """
 
 from postprior_model.kernels import step
-from postprior_model.mail.compiled import View, find
-from postprior_model.mail.html.css_values import (
-    FAINT,
-    INHERIT,
-    UNKNOWN,
-    WHITE,
-    blends_in,
-    read_colour,
-    read_length,
-    read_number,
-)
-from postprior_model.mail.html.shapes import OFF_SCREEN_PIXELS, leaves_nothing
-from postprior_model.mail.scanning import (
-    APOSTROPHE,
-    BANG,
-    CLOSE_PAREN,
-    COLON,
-    OPEN_PAREN,
-    PERCENT,
-    QUOTE,
-    SEMICOLON,
-    SLASH,
-    SPACE,
-    STAR,
-    is_space,
-    key_at,
-    look_up,
-    name_table,
-    peek,
-    trim_space,
-)
+from postprior_model.mail.compiled import Buffer
+from postprior_model.mail.html.colours import UNKNOWN
 
-# Place 0 of a style is free for whoever holds it.
-DISPLAY, VISIBILITY, OPACITY, OVERFLOW, POSITION, FONT_SIZE, COLOUR, BACKGROUND = range(1, 9)
-IMAGE, HEIGHT, MAX_HEIGHT, WIDTH, MAX_WIDTH, LEFT, TOP, INDENT = range(9, 17)
-TRANSFORM, CLIP, CLIP_PATH = range(17, 20)
-LINKS = 20  # no property: the bits of the links of selector chains that name this element
-STYLE_SIZE = 21
-_FONT = 21  # the shorthand that holds a size
+# The places of the properties, grouped by their kind of value. Place 0 is free for other uses.
+FONT_SIZE, COLOUR, BACKGROUND, IMAGE = range(1, 5)
+# Keywords.
+DISPLAY, VISIBILITY, POSITION, FLOAT, OVERFLOW_X, OVERFLOW_Y, CONTAIN, CONTENT = range(5, 13)
+BACK_FACE, WRAPPING, DIRECTION, BIDI, CLOSED = range(13, 18)
+# Lengths that can shrink a box to nothing, and those that then make room again.
+HEIGHT, MAX_HEIGHT, WIDTH, MAX_WIDTH, LINE_HEIGHT, INDENT = range(18, 24)
+MIN_HEIGHT, MIN_WIDTH, PADDING_BOTTOM, PADDING_RIGHT, FLEX_GROW = range(24, 29)
+# Shapes, fades, scales and offsets.
+CLIP, CLIP_PATH = 29, 30
+OPACITY, FILTER, MASK = range(31, 34)
+ZOOM, TRANSFORM, SCALE, ROTATE = range(34, 38)
+TRANSFORM_OFFSET, TRANSLATE, LEFT, RIGHT, TOP, BOTTOM, MARGIN_LEFT, MARGIN_TOP = range(38, 46)
+# No properties: a bit for each declared place, and for each link of a selector chain that names
+# this element.
+DECLARED, LINKS = 46, 47
+STYLE_SIZE = 48
 
-# The values of all but colours and sizes. DISPLAY may also be INLINE or BLOCK, POSITION SHIFTED.
-HIDES, SHOWS, INLINE, BLOCK, SHIFTED = 1, UNKNOWN, 5, 6, 7
+# Most values only say whether they hide. `INHERIT` stands for any that makes no difference.
+HIDES, SHOWS = 1, UNKNOWN
+INLINE, NO_BOX, BLOCK, FLEX, TABULAR = range(6, 11)  # of DISPLAY
+SHIFTED, PLACED, FIXED = range(11, 14)  # of POSITION: relative, absolute and fixed
+CLIPS, EMPTY, EMPTY_AND_CLIPS = range(14, 17)  # of OVERFLOW and CONTAIN
+RIGHT_TO_LEFT = 17
+HIDES_IN_QUIRKS = 18  # a height of 0%, which with a doctype seldom has a height to refer to
+COLUMN = 19  # of DISPLAY: a table's column, which shows no content
+PAST_THE_BOX = 20  # an indent of 100%
+
 # A font size is ABSOLUTE or RELATIVE, plus tenths of a pixel at a parent's size of MEDIUM.
 ABSOLUTE, RELATIVE, SIZE_MASK = 1 << 20, 1 << 21, (1 << 20) - 1
 MEDIUM, MIN_LEGIBLE = 160, 30
 
-# Ranks. Those of a style sheet lie between the first two.
-ATTRIBUTE_RANK, INLINE_RANK, _IMPORTANT = 1, 1 << 29, 1 << 30
+# These kinds of value hold two numbers of 13 bits. See `pair`.
+FADED, SCALED, MOVED = 1 << 27, 1 << 28, 1 << 29
+WHOLE = 256  # an opacity or a scale of 1
+TURNED_OVER = 1 << 26  # with SCALED: the element shows its back
+IN_PERCENT = 1 << 26  # with MOVED: the pixels are right only if the container has some size
+RECOLOURS, INVERTS, WHITENS = range(1, 4)  # the second number of FADED
+OFFSET_PIXELS, NO_OFFSET = 50, 4096  # the unit of MOVED, and its zero
 
-_PROPERTIES = name_table(
-    {
-        "display": DISPLAY,
-        "visibility": VISIBILITY,
-        "opacity": OPACITY,
-        "overflow overflow-x overflow-y": OVERFLOW,
-        "position": POSITION,
-        "font-size": FONT_SIZE,
-        "font": _FONT,
-        "color -webkit-text-fill-color": COLOUR,
-        "background background-color": BACKGROUND,
-        "background-image": IMAGE,
-        "height": HEIGHT,
-        "max-height": MAX_HEIGHT,
-        "width": WIDTH,
-        "max-width": MAX_WIDTH,
-        "left": LEFT,
-        "top": TOP,
-        "text-indent margin-left": INDENT,
-        "transform -webkit-transform": TRANSFORM,
-        "clip": CLIP,
-        "clip-path -webkit-clip-path": CLIP_PATH,
-    }
-)
-_KEYWORDS = name_table({"inherit unset": INHERIT})
-_DISPLAYS = name_table({"none": HIDES, "inline contents": INLINE, "block inline-block flex": BLOCK})
-_CONCEALING = name_table({"hidden collapse clip": HIDES})
-_POSITIONED = name_table({"absolute fixed": HIDES, "relative": SHIFTED})
+# Ranks. Those of a style sheet lie between the first two.
+ATTRIBUTE_RANK, INLINE_RANK, IMPORTANT = 1, 1 << 29, 1 << 30
 
 
 @step
-def value_of(style: View, place: int) -> int:
+def value_of(style: Buffer, place: int) -> int:
     return style[place] & 0xFFFF_FFFF
 
 
 @step
-def declare(style: View, place: int, value: int, rank: int) -> None:
+def hides(style: Buffer, place: int) -> bool:
+    return value_of(style, place) == HIDES
+
+
+@step
+def declare(style: Buffer, place: int, value: int, rank: int) -> None:
     if rank >= style[place] >> 32:
         style[place] = rank << 32 | value
+        style[DECLARED] |= 1 << place
 
 
 @step
-def may_hide(style: View) -> bool:
-    """Whether these declarations could hide text on a page that declares little else."""
-    for place in range(1, LINKS):
-        if value_of(style, place) == HIDES and place not in (POSITION, OVERFLOW):
-            return True
-    size, background = value_of(style, FONT_SIZE), value_of(style, BACKGROUND)
-    is_tiny = size >= ABSOLUTE and size & SIZE_MASK < MIN_LEGIBLE
-    return is_tiny or blends_in(value_of(style, COLOUR), background or WHITE)
+def clear_style(styles: Buffer, start: int) -> None:
+    for place in range(STYLE_SIZE):
+        styles[start + place] = 0
 
 
 @step
-def read_declarations(
-    css: View, at: int, end: int, style: View, rank: int, is_certain: bool
-) -> None:
-    """Add the declarations in `css[at:end]` to `style`.
-
-    Unless it is certain that they apply, they can reveal text but not hide it.
-    """
-    while at < end:
-        name = at = skip_filler(css, at, end)
-        while at < end and css[at] not in (COLON, SEMICOLON, SLASH) and not is_space(css[at]):
-            at += 1
-        place = look_up(_PROPERTIES, key_at(css, name, at))
-        at = skip_filler(css, at, end)
-        has_value = peek(css, at, end) == COLON
-        start = skip_filler(css, at + has_value, end)
-        value_end, at, is_important = _extent(css, start, end)
-        if place and has_value and start < value_end:
-            value = _value(css, start, value_end, place)
-            place = FONT_SIZE if place == _FONT else place
-            if not is_certain:
-                value = _revealing(place, value)
-            if value:
-                declare(style, place, value, rank + _IMPORTANT * is_important)
+def pair(kind: int, first: float, second: float) -> int:
+    """A value of two numbers, each rounded to between 0 and 8191."""
+    return kind | _rounded(first) << 13 | _rounded(second)
 
 
 @step
-def skip_filler(css: View, at: int, end: int) -> int:
-    """Skip white space and comments."""
-    while at < end:
-        if css[at] == SLASH and peek(css, at + 1, end) == STAR:
-            at = find(css, SLASH, at + 3, end)
-            while at < end and css[at - 1] != STAR:
-                at = find(css, SLASH, at + 1, end)
-        elif not is_space(css[at]):
-            return at
-        at += 1
-    return end
+def _rounded(number: float) -> int:
+    return int(min(number, 8191.0) + 0.5) if number > 0 else 0
 
 
 @step
-def _extent(css: View, start: int, end: int) -> tuple[int, int, bool]:
-    """The end of a value, the start of the next declaration, and whether it is `!important`."""
-    at, value_end, is_important = start, end, False
-    while at < end and css[at] != SEMICOLON:
-        byte = css[at]
-        if byte in (QUOTE, APOSTROPHE, OPEN_PAREN):
-            at = find(css, CLOSE_PAREN if byte == OPEN_PAREN else byte, at + 1, end)
-        elif byte == BANG:
-            value_end, is_important = min(value_end, at), True
-        elif byte == SLASH and peek(css, at + 1, end) == STAR:
-            value_end, at = min(value_end, at), skip_filler(css, at, end) - 1
-        at += 1
-    return trim_space(css, start, min(value_end, at)), at + 1, is_important
-
-
-@step
-def _value(css: View, start: int, end: int, place: int) -> int:
-    if place in (COLOUR, BACKGROUND, IMAGE):
-        return read_colour(css, start, end)
-    word = key_at(css, start, end)
-    if look_up(_KEYWORDS, word):
-        return INHERIT
-    if place == DISPLAY:
-        return look_up(_DISPLAYS, word) or SHOWS
-    if place in (VISIBILITY, OVERFLOW):
-        return look_up(_CONCEALING, word) or SHOWS
-    if place == POSITION:
-        return look_up(_POSITIONED, word) or SHOWS
-    if place in (TRANSFORM, CLIP, CLIP_PATH):
-        return HIDES if leaves_nothing(css, start, end) else SHOWS
-    if place == OPACITY:
-        number, after = read_number(css, start, end)
-        opacity = number / 100 if peek(css, after, end) == PERCENT else number
-        return HIDES if after > start and opacity <= FAINT else SHOWS
-    pixels, is_relative = read_length(css, start, end)
-    if place == _FONT:
-        # The size may follow a style and a weight, such as "italic 700".
-        while pixels >= 100 and start < end:
-            start = find(css, SPACE, start, end) + 1
-            pixels, is_relative = read_length(css, start, end)
-    if place in (FONT_SIZE, _FONT):
-        tenths = int(pixels * 10) if 0 <= pixels < 1000 else MEDIUM
-        return (RELATIVE if is_relative else ABSOLUTE) | tenths
-    if place in (LEFT, TOP, INDENT):
-        return HIDES if pixels <= OFF_SCREEN_PIXELS else SHOWS
-    return HIDES if pixels == 0 or (0 < pixels <= 1 and not is_relative) else SHOWS
-
-
-@step
-def _revealing(place: int, value: int) -> int:
-    """What is left of a value that may not apply: 0 if it could only hide."""
-    if value in (HIDES, INHERIT, SHIFTED):
-        return 0
-    if place == FONT_SIZE:
-        return value if value & ABSOLUTE and value & SIZE_MASK >= MIN_LEGIBLE else 0
-    return SHOWS
+def numbers_of(value: int) -> tuple[int, int]:
+    return value >> 13 & 8191, value & 8191

@@ -8,13 +8,13 @@ A chain of those four, such as `body .a > p`, is also filed link by link if its 
 import numpy as np
 
 from postprior_model.kernels import step
-from postprior_model.mail.compiled import View, find
+from postprior_model.mail.compiled import Buffer, find
+from postprior_model.mail.html.declarations import may_hide, read_declarations, skip_filler
 from postprior_model.mail.html.style import (
+    DECLARED,
     LINKS,
     STYLE_SIZE,
-    may_hide,
-    read_declarations,
-    skip_filler,
+    clear_style,
 )
 from postprior_model.mail.limits import MAX_CHAIN_LINKS, MAX_SELECTORS
 from postprior_model.mail.scanning import (
@@ -34,7 +34,7 @@ from postprior_model.mail.scanning import (
     SEMICOLON,
     STAR,
     UNDERSCORE,
-    Table,
+    IntArray,
     extend_key,
     is_digit,
     is_letter,
@@ -65,10 +65,19 @@ _ALWAYS = key_table({key_of(f"@media {media}"): 1 for media in _MEDIA})
 _ID_WEIGHT, _CLASS_WEIGHT, _MAX_SPECIFICITY, _ORDER_BITS = 256, 16, 1023, 18
 
 
-def new_sheet(selectors: int) -> Table:
-    """Room for about so many selectors. Most pages have none, so `clear` it only for use."""
+def new_sheet(selectors: int) -> IntArray:
+    """Room for about so many selectors. Most pages have none, so `clear_sheet` only for use."""
     slots = 2 << (min(selectors, MAX_SELECTORS) - 1).bit_length()
     return np.empty(slots * STYLE_SIZE + CHILD_LINKS, np.int64)
+
+
+@step
+def clear_sheet(sheet: Buffer) -> None:
+    """Free every slot. The rest of a slot is cleared when a selector takes it."""
+    for slot in range(0, len(sheet) - CHILD_LINKS, STYLE_SIZE):
+        sheet[slot + _KEY] = 0
+    for from_end in range(1, CHILD_LINKS + 1):
+        sheet[len(sheet) - from_end] = 0
 
 
 @step
@@ -83,19 +92,19 @@ def chain_key(last_link: int) -> int:
 
 
 @step
-def has_chains(sheet: View) -> bool:
+def has_chains(sheet: Buffer) -> bool:
     return sheet[len(sheet) - LAST_LINKS] != 0
 
 
 @step
-def links_of_tag(sheet: View, tag: int) -> int:
+def links_of_tag(sheet: Buffer, tag: int) -> int:
     """The links that name an element with this tag's key and no attributes."""
     slot = _slot(sheet, selector_key(tag, ANY, ANY))
-    return sheet[slot + LINKS] if slot >= 0 else 0
+    return sheet[slot + LINKS] if slot >= 0 and sheet[slot + _KEY] else 0
 
 
 @step
-def apply_rule(sheet: View, key: int, style: View) -> None:
+def apply_rule(sheet: Buffer, key: int, style: Buffer) -> None:
     slot = _slot(sheet, key)
     if slot >= 0 and sheet[slot + _KEY]:
         _merge(sheet, slot, style, 0, 0)
@@ -103,7 +112,9 @@ def apply_rule(sheet: View, key: int, style: View) -> None:
 
 
 @step
-def read_sheet(css: View, at: int, end: int, applies: bool, sheet: View, scratch: View) -> bool:
+def read_sheet(
+    css: Buffer, at: int, end: int, applies: bool, sheet: Buffer, scratch: Buffer
+) -> bool:
     """Add the rules in `css[at:end]` to `sheet`, and tell whether all of them found room."""
     depth = doubtful_depth = 0
     fitted = True
@@ -134,7 +145,7 @@ def read_sheet(css: View, at: int, end: int, applies: bool, sheet: View, scratch
 
 @step
 def _add_rule(
-    css: View, start: int, block: int, end: int, applies: bool, sheet: View, scratch: View
+    css: Buffer, start: int, block: int, end: int, applies: bool, sheet: Buffer, scratch: Buffer
 ) -> bool:
     # A rule's place in the document breaks ties. No rule is as short as 8 bytes.
     order = min(block >> 3, (1 << _ORDER_BITS) - 1)
@@ -148,23 +159,25 @@ def _add_rule(
             if not (applies and links > 0 if is_certain else not applies or links != 1):
                 continue
             if not is_read:
-                clear(scratch, STYLE_SIZE)
+                clear_style(scratch, 0)
                 read_declarations(css, block + 1, end, scratch, order + 2, is_certain)
                 is_read = True
             if is_certain and links > 1:
                 if not may_hide(scratch):
                     continue
                 key = _add_chain(css, first, comma, links, sheet)
-            slot = _slot(sheet, key) if key else -1
+            if not scratch[DECLARED]:
+                continue
+            slot = _take_slot(sheet, key) if key else -1
             if slot < 0:
                 fitted = False
-            elif _merge(scratch, 0, sheet, slot, specificity << _ORDER_BITS + 1):
-                sheet[slot + _KEY] = key
+            else:
+                _merge(scratch, 0, sheet, slot, specificity << _ORDER_BITS + 1)
     return fitted
 
 
 @step
-def _add_chain(css: View, at: int, end: int, links: int, sheet: View) -> int:
+def _add_chain(css: Buffer, at: int, end: int, links: int, sheet: Buffer) -> int:
     """Give each link of a selector its bit. Gives the key for its rule; 0 if there is no room."""
     tail = len(sheet)
     if sheet[tail - _LINK_COUNT] + links > MAX_CHAIN_LINKS:
@@ -174,10 +187,9 @@ def _add_chain(css: View, at: int, end: int, links: int, sheet: View) -> int:
     sheet[tail - FIRST_LINKS] |= link
     while True:
         key, _, _, is_parent, at = _link(css, at, end)
-        slot = _slot(sheet, key)
+        slot = _take_slot(sheet, key)
         if slot < 0:
             return 0
-        sheet[slot + _KEY] = key
         sheet[slot + LINKS] |= link
         if at >= end:
             sheet[tail - LAST_LINKS] |= link
@@ -187,7 +199,7 @@ def _add_chain(css: View, at: int, end: int, links: int, sheet: View) -> int:
 
 
 @step
-def _selector(css: View, at: int, end: int) -> tuple[int, int, int]:
+def _selector(css: Buffer, at: int, end: int) -> tuple[int, int, int]:
     """The key of the last link, the specificity, and the number of links if keys say all of it."""
     key, specificity, links, is_exact = selector_key(ANY, ANY, ANY), 0, 0, True
     while at < end:
@@ -197,7 +209,7 @@ def _selector(css: View, at: int, end: int) -> tuple[int, int, int]:
 
 
 @step
-def _link(css: View, at: int, end: int) -> tuple[int, int, bool, bool, int]:
+def _link(css: Buffer, at: int, end: int) -> tuple[int, int, bool, bool, int]:
     """Read what a selector says of one element, and the combinator after that.
 
     Gives its key and specificity, whether the key says it all, whether `>` follows, and the end.
@@ -241,7 +253,7 @@ def _is_name_byte(byte: int) -> bool:
 
 
 @step
-def _slot(sheet: View, key: int) -> int:
+def _slot(sheet: Buffer, key: int) -> int:
     """Where `key` is or would go; -1 if there is no room near its place."""
     mask = len(sheet) // STYLE_SIZE - 1
     for probe in range(_MAX_PROBES):
@@ -252,18 +264,21 @@ def _slot(sheet: View, key: int) -> int:
 
 
 @step
-def _merge(source: View, start: int, target: View, target_start: int, added_rank: int) -> bool:
-    """Cascade one style into another, and tell whether it declared anything."""
-    declares = False
-    for place in range(1, LINKS):
-        if source[start + place]:
-            declaration = source[start + place] + (added_rank << 32)
-            target[target_start + place] = max(target[target_start + place], declaration)
-            declares = True
-    return declares
+def _take_slot(sheet: Buffer, key: int) -> int:
+    slot = _slot(sheet, key)
+    if slot >= 0 and not sheet[slot + _KEY]:
+        clear_style(sheet, slot)
+        sheet[slot + _KEY] = key
+    return slot
 
 
 @step
-def clear(styles: View, size: int) -> None:
-    for place in range(size):
-        styles[place] = 0
+def _merge(source: Buffer, start: int, target: Buffer, target_start: int, added_rank: int) -> None:
+    """Cascade one style into another."""
+    declared, place = source[start + DECLARED], 1
+    target[target_start + DECLARED] |= declared
+    while declared >> place:
+        if declared >> place & 1:
+            declaration = source[start + place] + (added_rank << 32)
+            target[target_start + place] = max(target[target_start + place], declaration)
+        place += 1
