@@ -126,3 +126,34 @@ def test_status_points_to_a_prior_that_is_far_from_the_traffic(visit, server):
 
     server.http.post("/v1/prior/estimate", json={"apply": True}).raise_for_status()
     expect(advice).to_be_hidden()
+
+
+def test_one_table_shows_the_streams_and_a_change_is_for_the_one_on_screen(visit, server):
+    http = server.http
+    try:
+        for name in ("a.example", "b.example"):
+            http.put(f"/v1/streams/{name}").raise_for_status()
+        traffic = {"messages": rows(350, 150, start=3000)}
+        http.post("/v1/score/batch?stream=a.example", json=traffic).raise_for_status()
+        page = visit(server, "/#prior")
+        table = page.get_by_role("region", name="Streams")
+        expect(table.locator("tbody th")).to_have_text(["General", "a.example", "b.example"])
+        expect(table.get_by_role("row", name="a.example")).to_contain_text("500")
+        expect(table.get_by_role("row", name="b.example")).to_contain_text("few messages")
+
+        retype(page, "12")
+        table.get_by_role("link", name="a.example").click()
+        expect(page.get_by_role("region", name="In force for a.example")).to_be_visible()
+        expect(button(page, "Apply")).to_be_enabled()
+        button(page, "Apply").click()
+        expect(page.get_by_text("The prior of a.example was set")).to_be_visible()
+        expect(table.get_by_role("row", name="a.example")).not_to_contain_text("general")
+
+        priors = [stream["prior"] for stream in http.get("/v1/streams").json()["streams"]]
+        assert priors == [pytest.approx(0.7, abs=0.05), 0.5]
+        assert prior(server) == (0.5, "training")
+        button(page, "Revert to the general prior").click()
+        expect(in_force(page)).to_have_text("50%")
+    finally:
+        for name in ("a.example", "b.example"):
+            http.delete(f"/v1/streams/{name}")

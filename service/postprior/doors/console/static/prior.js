@@ -3,12 +3,13 @@
 import { reliabilityChart } from "./charts.js";
 import { card, fill, heading, html, notice } from "./dom.js";
 import { proposal } from "./proposal.js";
+import { streamTable } from "./streams.js";
 import { actions, view } from "./tasks.js";
 import { PRIOR_SOURCES, ago, count, priorPercent, time } from "./words.js";
 
 const SHOWN_CHANGES = 8;
 
-function historyView(changes) {
+function historyView(changes, unset) {
   if (!changes.length) return html("p.quiet", "The prior has never been changed.");
   const row = ({ at, spam, source, token, reverts }) =>
     html(
@@ -19,7 +20,7 @@ function historyView(changes) {
         reverts ? "reverted" : source === "training" ? "reset" : PRIOR_SOURCES[source],
         token && html("small", `token ${token}`),
       ),
-      html("td.number", spam ? priorPercent(spam) : "learned share"),
+      html("td.number", spam ? priorPercent(spam) : unset),
     );
   return html("table", html("tbody", changes.slice(0, SHOWN_CHANGES).map(row)));
 }
@@ -40,20 +41,24 @@ function calibrationView({ reliability, samples, fitted_at, warnings }) {
   ];
 }
 
-export function priorPage() {
+/** The cards of one stream, or with null of the general one. They act on no other. */
+function priorCards(stream, afterChange) {
+  const unset = stream === null ? "learned share" : "general prior";
   /** The latest change that the page shows. The service refuses to replace any other. */
   let latestChange = 0;
   const [changing, refitting] = [actions(), actions()];
   const [inForce, history, calibration] = [0, 1, 2].map(() => html("div.stack"));
-  const proposed = proposal((body) => changeTask("PUT", "prior", body));
+  const proposed = proposal(stream, (body) => changeTask("PUT", "prior", body));
 
   function changeTask(method, path, body) {
-    const query = { replaces: latestChange };
+    const query = { stream, replaces: latestChange };
     return async ({ change }) => {
       try {
         const { spam } = await change(method, path, { query, body });
         await page.refresh();
-        return notice("good", `The prior was set to ${priorPercent(spam)}.`);
+        afterChange();
+        const whose = stream === null ? "The prior" : `The prior of ${stream}`;
+        return notice("good", `${whose} was set to ${priorPercent(spam)}.`);
       } catch (problem) {
         if (problem.status !== 409) throw problem;
         await page.refresh();
@@ -72,14 +77,14 @@ export function priorPage() {
   }
 
   function inForceView(prior, [last, before], settings) {
-    const earlier = before?.spam ? priorPercent(before.spam) : "the learned share";
+    const earlier = before?.spam ? priorPercent(before.spam) : `the ${unset}`;
     const button = (text, method, path) =>
       html("button", { onclick: () => changing.run(changeTask(method, path)) }, text);
     return [
       html(
         "div.verdict",
         html("strong", priorPercent(prior.spam)),
-        html("span", `spam, ${PRIOR_SOURCES[prior.source]}`),
+        html("span", `spam, ${prior.inherited ? "the general prior" : PRIOR_SOURCES[prior.source]}`),
       ),
       html(
         "p.quiet",
@@ -93,9 +98,9 @@ export function priorPage() {
       html(
         "div.row",
         last && button(`Revert to ${earlier}`, "POST", "prior/revert"),
-        prior.source !== "training" &&
+        last?.spam &&
           before?.spam &&
-          button("Use the learned share", "DELETE", "prior"),
+          button(`Use the ${unset}`, "DELETE", "prior"),
       ),
     ];
   }
@@ -103,7 +108,7 @@ export function priorPage() {
   const page = view({
     content: html(
       "div.stack",
-      html("div.columns.level", card("In force", inForce, changing.element), proposed.estimateCard),
+      html("div.columns.level", card(stream === null ? "In force" : `In force for ${stream}`, inForce, changing.element), proposed.estimateCard),
       proposed.previewCard,
       html(
         "div.columns.level",
@@ -118,16 +123,20 @@ export function priorPage() {
     ),
     async load(read) {
       // History needs the higher role, so it goes first: one token then does for all three.
-      const { changes } = await read("GET", "prior/history");
-      const [model, prior] = await Promise.all([read("GET", "model"), read("GET", "prior")]);
-      return { changes, model, prior };
+      const { changes } = await read("GET", "prior/history", { query: { stream } });
+      const [model, prior, own] = await Promise.all([
+        read("GET", "model"),
+        read("GET", "prior", { query: { stream } }),
+        stream !== null && read("GET", `streams/${encodeURIComponent(stream)}`),
+      ]);
+      return { changes, model, prior, settings: { ...model.settings, ...own } };
     },
-    show({ changes, model, prior }) {
+    show({ changes, model, prior, settings }) {
       latestChange = changes[0]?.id ?? 0;
-      fill(inForce, inForceView(prior, changes, model.settings));
-      fill(history, historyView(changes));
+      fill(inForce, inForceView(prior, changes, settings));
+      fill(history, historyView(changes, unset));
       fill(calibration, calibrationView(model.calibration));
-      proposed.refresh(model.settings);
+      proposed.refresh(settings);
     },
   });
 
@@ -138,6 +147,20 @@ export function priorPage() {
     page.replace();
   }
 
+  return { element: page.element, enter };
+}
+
+export function priorPage() {
+  const [table, place, made] = [streamTable(), html("div"), new Map()];
+
+  function enter(parameters) {
+    const stream = parameters.stream?.toLowerCase() || null;
+    if (!made.has(stream)) made.set(stream, priorCards(stream, table.refresh));
+    fill(place, made.get(stream).element);
+    made.get(stream).enter();
+    table.select(stream);
+  }
+
   const title = "Prior";
-  return { title, element: html("div.stack", heading(title), page.element), enter };
+  return { title, element: html("div.stack", heading(title), table.element, place), enter };
 }

@@ -16,7 +16,7 @@ function parsePrior(text) {
 }
 
 /** The cards for the estimate and the preview. `setter(body)` gives the task that sets a prior. */
-export function proposal(setter) {
+export function proposal(stream, setter) {
   /** While this is true the box holds the estimate, and not the user's own number. */
   let followsEstimate = true;
   /** What Apply sets: the prior in the box, or null if that cannot be set. */
@@ -89,6 +89,7 @@ export function proposal(setter) {
     load(read) {
       const preview = followsEstimate ? null : proposed?.spam;
       return read("POST", "prior/estimate", {
+        query: { stream },
         body: { window_seconds: Number(period.value), preview },
       });
     },
