@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.steps import button, hold, open_file, paste, verdict
+from tests.support.processes import Server
 from tests.support.samples import text
 
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script><u>under</u>'
@@ -271,3 +272,13 @@ def test_arabic_runs_from_the_right(visit, server):
     page = visit(server, "/#try")
     paste(page, CHARSETS[1][1])
     expect(page.get_by_role("textbox")).to_have_css("direction", "rtl")
+
+
+def test_a_caller_who_may_not_see_explanations_still_gets_the_verdict(visit, tmp_path):
+    flags = ("--open-role", "score", "--explain-role", "admin")
+    env = {"POSTPRIOR_ADMIN_TOKEN": "secret"}
+    with Server(tmp_path, tmp_path / "model.sqlite", *flags, env=env) as server:
+        page = visit(server, "/#try")
+        paste(page, "Lunch?")
+        expect(verdict(page)).to_have_text("Unsure")
+        expect(page.get_by_text("reasons only to a token with a higher role")).to_be_visible()

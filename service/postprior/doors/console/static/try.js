@@ -17,14 +17,13 @@ async function prepare(read, { file, pastedMail, text }) {
   return { reading, body: file ?? { raw_base64: reading.raw_base64 } };
 }
 
+/** A caller who may not see explanations still gets the verdict. */
 async function score(read, body, prior) {
   try {
     return await read("POST", "score", { query: { explain: true, prior }, body, quietly: true });
   } catch (problem) {
     if (!problem.needsToken) throw problem;
-    // A caller who may not see explanations still gets the verdict.
-    const explain = problem.status === 401;
-    return read("POST", "score", { query: { explain, trial: true, prior }, body });
+    return read("POST", "score", { query: { trial: true, prior }, body });
   }
 }
 
@@ -75,8 +74,9 @@ export function tryPage() {
       const asked = message;
       if (!asked) return null;
       asked.prepared ??= await prepare(read, asked);
-      const answer = await score(read, asked.prepared.body, supposed);
+      // First, since it asks for a token if one is needed.
       const { settings } = await read("GET", "model");
+      const answer = await score(read, asked.prepared.body, supposed);
       return { ...asked.prepared, answer, settings };
     },
     show({ body, reading, answer, settings }) {
@@ -96,7 +96,12 @@ export function tryPage() {
           marks,
           marker(body, answer.message_id, () => result.refresh()),
         );
-      fill(reasons, answer.explanation && [partsCard(answer), tokensCard(answer, tokensView)]);
+      fill(
+        reasons,
+        answer.explanation
+          ? [partsCard(answer), tokensCard(answer, tokensView)]
+          : html("p.quiet", "This service shows the reasons only to a token with a higher role."),
+      );
     },
   });
 
