@@ -26,6 +26,7 @@ REBUILT = {*Index, "members", "shards", "folds", "log", "links", "head"}
 SIDE = {"claims": "ledger", "tokens": "ledger", "batches": "history"}
 PARTS = [*map(str, Space), *map(str, Index), "log", "links", "head"]
 ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "1"))
+"""How many rows of each part are damaged. Raise it for a wider search."""
 
 
 def backup_of(store):

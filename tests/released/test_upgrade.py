@@ -1,7 +1,6 @@
 """The first release, this one and a later one, as real processes on one store."""
 
 import json
-import subprocess
 from contextlib import closing
 
 import msgpack
@@ -14,13 +13,13 @@ from postprior.store import open_store
 from postprior.store.options import StoreOptions
 from postprior.store.protocol import Change
 from postprior_model.counts import Delta
-from tests.support.processes import POSTPRIOR, ROOT, Server, environment, wait_until
+from tests.support.processes import POSTPRIOR, ROOT, Server, wait_until
 from tests.support.release import later_postprior, released_postprior
 from tests.support.replicas import post, tells_spam_from_ham
 from tests.support.samples import batch_of, direct_checksum, rows
 
 # All that a later release declares to get a setting, a space, a field of claims, a followed row and
-# a note in the log, and a space and an index outside the model. The last entry puts them to use.
+# a note in the log, and a space and an index outside the model. The last two put them to use.
 LATER = [
     ("store/protocol.py", r'TRAFFIC = "traffic"\n', '    PETS = "pets"\n    DIARY = "diary"\n'),
     ("store/protocol.py", r'HISTORY = "history"\n', '    DAYS = "days"\n'),
@@ -35,6 +34,7 @@ LATER = [
             Feature("kennel", rows=((Space.STATE, b"kennel"),)),
         ) + """,
     ),
+    ("ledger/edits.py", r"serial, batch.source", ', "rex" if batch.source == "adopt" else ""'),
     (
         "ledger/edits.py",
         r"\n    ledger = draft.claims\(batch.identities\)\n",
@@ -49,11 +49,8 @@ LATER = [
 ]
 
 
-def run(program, *words, status=0):
-    command = [program, *map(str, words)]
-    done = subprocess.run(command, capture_output=True, text=True, env=environment())
-    assert done.returncode == status, done.stderr
-    return done.stdout + done.stderr
+def backup_of(server):
+    return server.http.get("/v1/backup").raise_for_status().content
 
 
 def stored_record(place):
@@ -86,7 +83,7 @@ def assert_asks_for_an_upgrade(server, named):
 @pytest.mark.timeout(900)
 def test_three_releases_share_a_store_through_an_upgrade_and_back(tmp_path, shared_redis):
     place = StoreOptions(store=shared_redis.url, redis_prefix=tmp_path.name)
-    prefix, backup = ("--redis-prefix", place.redis_prefix), tmp_path / "model.backup"
+    prefix = "--redis-prefix", place.redis_prefix
     programs = released_postprior(), POSTPRIOR, later_postprior(tmp_path / "later", LATER)
     first, this, later = (Server(tmp_path, place.store, *prefix, program=p) for p in programs)
     with first, this, later:
@@ -114,7 +111,7 @@ def test_three_releases_share_a_store_through_an_upgrade_and_back(tmp_path, shar
         assert_asks_for_an_upgrade(this, "pets")
 
         # A backup carries the features, and a release that lacks them touches neither.
-        with_pets = later.http.get("/v1/backup").raise_for_status().content
+        with_pets = backup_of(later)
         for server in (first, this):
             for refused in (
                 server.http.post("/v1/verify?repair=true"),
@@ -128,15 +125,17 @@ def test_three_releases_share_a_store_through_an_upgrade_and_back(tmp_path, shar
         assert stored_record(place)["features"] == ["kennel", "pets"]
         assert shared_redis.client.hget(f"{{{place.redis_prefix}}}:pets", "rex") == b"dog"
 
-        # The log still speaks of pets, so the way back from them is a restore.
+        # The way back from pets is a restore, once no row or claim holds one.
         post(later, "give away", learned[:1], source="give away").raise_for_status()
+        later.http.post("/v1/restore?overwrite=true", content=backup_of(later)).raise_for_status()
         assert stored_record(place)["features"] == ["pets"]
-        backup.write_bytes(later.http.get("/v1/backup").raise_for_status().content)
-        run(programs[2], "restore", backup, "--yes", "--url", later.url)
+        later.http.delete("/v1/batches/adopt").raise_for_status()
+        assert stored_record(place)["features"] == ["pets"]
+        later.http.post("/v1/restore?overwrite=true", content=backup_of(later)).raise_for_status()
         assert stored_record(place)["format"] == 1
         assert_all_learn([first, this, later], learned)
 
-        ours = this.http.get("/v1/backup").raise_for_status().content
+        ours = backup_of(this)
         first.http.post("/v1/restore?overwrite=true", content=ours).raise_for_status()
         assert_all_learn([this, first], learned)
         assert first.http.post("/v1/verify").json()["ok"]

@@ -6,7 +6,7 @@ from postprior.archive.backup import back_up
 from postprior.archive.file import Backup
 from postprior.archive.merge import merge
 from postprior.errors import Invalid, NotFound
-from postprior.ledger import history
+from postprior.ledger import expiry, history
 from postprior.ledger.edits import Undone
 from postprior.store.protocol import Index, Space
 from tests.support.samples import batch_of, direct_checksum, rows
@@ -150,6 +150,19 @@ def test_a_busy_source_pushes_out_old_lessons_after_its_first_week(new_filter, c
         spam_filter.teacher.learn(batch_of(spam[start : start + 5], source="webmail"))
 
     assert holds(spam_filter, spam[-20:])
+
+
+def test_a_large_label_is_surveyed_only_as_often_as_is_worth_it(new_filter, clock, monkeypatch):
+    monkeypatch.setattr(expiry, "_CHEAP_SURVEY_ROWS", 10)
+    spam_filter, spam = new_filter(max_messages=50), rows(122, 0)
+    for start, end, kept in ((0, 110, 100), (110, 111, 101), (111, 121, 100), (121, 122, 101)):
+        spam_filter.teacher.learn(batch_of(spam[start:end], source="import"))
+        assert holds(spam_filter, spam[end - kept : end])
+
+    clock.advance(seconds=2)
+    spam_filter.teacher.expire()
+
+    assert holds(spam_filter, spam[-100:])
 
 
 def test_a_repeated_import_does_not_renew_a_lesson(new_filter, clock):
