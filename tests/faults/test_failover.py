@@ -186,7 +186,8 @@ def test_a_restore_that_loses_a_page_to_a_failover_changes_nothing(
         pair.fail_over()
         yield from pages[1:]
 
-    monkeypatch.setattr(backup, "pages", losing_one)
+    # A restore reads the pages twice: to check them, and then to stage them.
+    monkeypatch.setattr(backup, "pages", iter([pages, losing_one()]).__next__)
     with pytest.raises(Conflict, match="nothing was changed"):
         restore(target.replica.store, backup, overwrite=True)
 
