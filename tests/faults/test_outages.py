@@ -49,13 +49,13 @@ def down(redis):
         redis.start()
 
 
-def assert_scores_and_refuses_writes(server, batch, checksum):
+def assert_scores_and_refuses_writes(server, batch, checksum, *, undo_too=True):
     for response in (
         post(server, *batch),
         server.http.post("/v1/feedback?label=spam", content=b"Subject: x\n\nwinaa"),
         server.http.post(f"/v1/feedback?label=ham&message_id={known_id(server)}"),
         server.http.put("/v1/prior", json={"spam": 0.3}),
-        server.http.delete("/v1/batches/batch-0"),
+        *([server.http.delete("/v1/batches/batch-0")] if undo_too else []),
     ):
         assert response.status_code == 503, response.text
         assert int(response.headers["retry-after"]) > 0
@@ -79,7 +79,8 @@ def test_scoring_goes_on_and_writes_come_back_without_a_restart(site, fault):
     checksum, errors = server.model()["checksum"], server.metric("postprior_store_errors_total")
 
     with fault(site.redis):
-        assert_scores_and_refuses_writes(server, batch, checksum)
+        # A full Redis takes an undo, since that makes room.
+        assert_scores_and_refuses_writes(server, batch, checksum, undo_too=fault is not full)
         assert server.metric("postprior_store_errors_total") > errors
         if fault in (down, paused):
             wait_until(lambda: server.metric("postprior_store_up") == 0)
