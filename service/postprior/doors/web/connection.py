@@ -11,12 +11,12 @@ from functools import lru_cache
 from http import HTTPStatus
 
 from starlette.requests import ClientDisconnect
-from starlette.types import Message
 
 from postprior.doors.common.connections import Connection, Connections
 from postprior.doors.common.errors import Malformed, TooSlow
+from postprior.doors.web.asgi import AsgiExchange
 from postprior.doors.web.exchange import Reply
-from postprior.doors.web.framing import BodyReader, Head, HeadReader
+from postprior.doors.web.framing import Head, HeadReader
 from postprior.doors.web.gate import Gate
 from postprior.service.lanes import INLINE_BYTES
 
@@ -90,7 +90,7 @@ class HttpConnection(Connection):
         )
 
     async def _serve_by_asgi(self, head: Head, transfers: bool) -> None:
-        exchange, keep_alive = _AsgiExchange(self, head, transfers), False
+        exchange, keep_alive = AsgiExchange(self, head, transfers), False
         try:
             keep_alive = await exchange.run(self._gate)
         finally:
@@ -176,94 +176,3 @@ def _start_of_head(status: int, keep_alive: bool, second: int) -> bytes:
     date = formatdate(second, usegmt=True)
     closing = "" if keep_alive else "connection: close\r\n"
     return f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\ndate: {date}\r\n{closing}".encode()
-
-
-class _AsgiExchange:
-    """One request and its reply, as the ASGI specification 2.4 has them."""
-
-    def __init__(self, connection: HttpConnection, head: Head, transfers: bool) -> None:
-        self.body = BodyReader(head.length)
-        self._connection, self._head, self._transfers = connection, head, transfers
-        self._keep_alive, self._unsent_head = head.keep_alive, b""
-        self._body_delivered = self._replied = False
-        expected = head.call.headers.get(b"expect", b"").lower()
-        self._owes_continue = expected == b"100-continue" and head.version == "1.1"
-
-    async def run(self, gate: Gate) -> bool:
-        """Returns whether the connection can take another request."""
-        call, connection = self._head.call, self._connection
-        scope = {
-            "type": "http",
-            "asgi": {"version": "3.0", "spec_version": "2.4"},
-            "http_version": self._head.version,
-            "scheme": "http",
-            "method": call.method,
-            "root_path": "",
-            "path": call.path,
-            "query_string": call.query,
-            "headers": list(call.headers.items()),
-        }
-        if self._transfers:
-            connection.stop_waiting()
-        else:
-            connection.wait_for_client(len(connection.buffer))
-        await gate(scope, self._receive, self._send)
-        if not (self._replied and self._keep_alive):
-            return False
-        # The rest of a refused body must not be taken for the next request.
-        connection.wait_for_client(len(connection.buffer))
-        try:
-            while not self.body.done:
-                await self._read_piece()
-        except (ClientDisconnect, Malformed, TooSlow):
-            return False
-        return True
-
-    async def _read_piece(self) -> bytes:
-        connection = self._connection
-        try:
-            while (piece := self.body.take(connection.buffer)) is None:
-                await connection.wait_for_input()
-        except Exception:
-            self._keep_alive = False
-            raise
-        if not self.body.done:
-            await asyncio.sleep(0)  # Other connections get their turn.
-        return piece
-
-    async def _receive(self) -> Message:
-        connection = self._connection
-        if self._body_delivered:
-            await connection.wait_until_closed()
-            return {"type": "http.disconnect"}
-        if self._owes_continue and not connection.transport.is_closing():
-            self._owes_continue = False
-            connection.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        if self._transfers:  # A backup may take any time, as long as it keeps coming.
-            connection.wait_for_client(len(connection.buffer))
-        piece = await self._read_piece()
-        self._body_delivered = self.body.done
-        if self.body.done or self._transfers:
-            connection.stop_waiting()
-        return {"type": "http.request", "body": piece, "more_body": not self.body.done}
-
-    async def _send(self, message: Message) -> None:
-        connection = self._connection
-        if message["type"] == "http.response.start":
-            status, headers = message["status"], message["headers"]
-            is_sized = status in (204, 304) or b"content-length" in dict(headers)
-            # A client that was not told to continue may send its body or leave it out.
-            if not is_sized or self._owes_continue or connection.connections.stopping:
-                self._keep_alive = False
-            start = _start_of_head(status, self._keep_alive, int(time.time()))
-            lines = (b"%b: %b\r\n" % (name, value) for name, value in headers)
-            self._unsent_head = b"".join((start, *lines, b"\r\n"))
-            return
-        if connection.transport.is_closing():
-            raise ClientDisconnect
-        body = b"" if self._head.call.method == "HEAD" else message.get("body", b"")
-        connection.transport.writelines((self._unsent_head, body))
-        self._unsent_head, self._replied = b"", not message.get("more_body")
-        if not self._replied:
-            connection.stop_waiting()
-            await connection.wait_until_sent()
