@@ -46,11 +46,15 @@ _RINGS = (_Ring(1, 120), _Ring(30, 3600), _Ring(600, 86_400), _Ring(3600, MAX_WI
 
 
 def _held(row: bytes | None, bucket: int, tag: str) -> Histogram:
-    """What a slot holds of this bucket. It may hold an older one, or other settings' evidence."""
+    """What a slot holds of this bucket. It may hold an older one, or other settings' evidence.
+
+    A garbled slot counts as empty, and is overwritten in its turn.
+    """
     if row is not None:
-        held_bucket, held_tag, packed = msgpack.unpackb(row)
-        if (held_bucket, held_tag) == (bucket, tag):
-            return Histogram.unpack(packed)
+        with suppress(ValueError, TypeError):
+            held_bucket, held_tag, packed = msgpack.unpackb(row)
+            if (held_bucket, held_tag) == (bucket, tag):
+                return Histogram.unpack(packed)
     return Histogram()
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from postprior.errors import Conflict, Incompatible, Invalid, NotFound
 from postprior.filter.request import ScoreRequest
-from postprior.store.protocol import Space
+from postprior.store.protocol import Change, Space
 from postprior_model import Classifier
 from postprior_model.mail import read_text
 from tests.support.samples import batch_of, rows
@@ -231,3 +231,15 @@ def test_a_tiny_or_one_sided_sample_cannot_switch_the_filter_off(new_filter):
     assert not spam_filter.prior.estimate([read_text("never seen")] * 200, apply=True).applied
     assert spam_filter.prior.estimate(messages(0, 3000, 900), apply=True).applied
     assert spam_filter.view.model.prior == 0.001
+
+
+def test_garbled_traffic_counts_as_none(new_filter):
+    spam_filter = train(new_filter(), 30)
+    send(spam_filter, messages(5, 5, 900))
+    store = spam_filter.replica.store
+    keys = [(Space.TRAFFIC, key) for page in store.keys(Space.TRAFFIC) for key in page]
+    store.commit(Change(rows=dict.fromkeys(keys, b"garbled")))
+
+    send(spam_filter, messages(2, 1, 950))
+
+    assert spam_filter.prior.estimate().estimate.sample_size == 3
