@@ -163,3 +163,16 @@ groups:
         annotations:
           summary: "Corrections to {{ $labels.label }} are at over three times last week's rate."
           runbook: docs/monitoring.md#postpriorcorrectionsrising
+
+      - alert: PostpriorFalsePositives
+        expr: |
+          max by (job) (
+            postprior_reported_mistake_rate{mistake="false_positive"} > 0.005
+            and postprior_reported_mistakes{mistake="false_positive"} >= 5
+            or postprior_drawn_mistake_rate_low{mistake="false_positive"} > 0.005
+          )
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "At least {{ $value | humanizePercentage }} of wanted mail is being called spam."
+          runbook: docs/monitoring.md#postpriorfalsepositives

@@ -42,6 +42,10 @@ class StoreUnavailable(Unavailable):
     """The store is down, slow, full or read-only. A write may or may not have been applied."""
 
 
+class StoreFull(StoreUnavailable):
+    """Redis is at its `maxmemory`, and has refused the write whole."""
+
+
 class StoreEmptied(Unavailable):
     """The store no longer holds the model that this replica serves."""
 

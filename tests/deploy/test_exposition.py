@@ -84,7 +84,6 @@ def test_every_series_exists_before_the_store_does_and_the_log_is_structured(tmp
 
     lines = [json.loads(line) for line in server.log.read_text().splitlines()]
     assert all({"time", "level", "message"} <= line.keys() for line in lines)
-    assert [line["path"] for line in lines if line.get("request_id") == "queue-4711"] == [
-        "/v1/score"
-    ]
+    verdict, request = [line for line in lines if line.get("request_id") == "queue-4711"]
+    assert (verdict["message"], request["path"]) == ("verdict", "/v1/score")
     assert "confidential" not in server.log.read_text()

@@ -28,18 +28,26 @@ def models(stack):
 
 @pytest.fixture(scope="module")
 def used(stack):
-    """The stack, once it has learned and has scored."""
+    """The stack, once it has learned, has scored, and has had those verdicts labelled."""
+    on, admin = {"journal_days": 1}, stack.bearer("admin") | ONCE
+    stack.balancer.http.patch("/v1/settings", json=on, headers=admin).raise_for_status()
     post(stack, "feedback", "/v1/batches", {"messages": rows(100, 100)})
     version = post(stack, "feedback", "/v1/calibration")["version"]
     wait_until(lambda: all(model["version"] >= version for model in models(stack)))
     for message in rows(10, 10, start=1000):
         post(stack, "score", "/v1/score", message)
+    wait_until(
+        lambda: sum(r.metric("postprior_journal_entries_total") for r in stack.replicas) == 20
+    )
+    post(stack, "feedback", "/v1/batches", {"messages": rows(10, 10, start=1000)})
+    version = post(stack, "feedback", "/v1/calibration")["version"]
+    wait_until(lambda: all(model["version"] >= version for model in models(stack)))
     return stack
 
 
 def test_both_replicas_serve_one_model_behind_one_address(used):
     first, second = models(used)
-    assert first["messages"] == {"spam": 100, "ham": 100}
+    assert first["messages"] == {"spam": 110, "ham": 110}
     assert first["checksum"] == second["checksum"]
     assert all(replica.metric("postprior_verdicts_total") for replica in used.replicas)
     assert used.balancer.http.post("/v1/score", content=b"no token").status_code == 401

@@ -154,3 +154,27 @@ tests:
             exp_annotations:
               summary: Corrections to ham are at over three times last week's rate.
               runbook: docs/monitoring.md#postpriorcorrectionsrising
+
+  - name: wanted mail is called spam
+    interval: 5m
+    input_series:
+      - { series: 'postprior_reported_mistake_rate{job="postprior", mistake="false_positive"}', values: 0.001x24 0.01x60 }
+      - { series: 'postprior_reported_mistakes{job="postprior", mistake="false_positive"}', values: 8x84 }
+      - { series: 'postprior_reported_mistake_rate{job="small", mistake="false_positive"}', values: 0.1x84 }
+      - { series: 'postprior_reported_mistakes{job="small", mistake="false_positive"}', values: 2x84 }
+      - { series: 'postprior_reported_mistake_rate{job="missed", mistake="false_negative"}', values: 0.1x84 }
+      - { series: 'postprior_reported_mistakes{job="missed", mistake="false_negative"}', values: 90x84 }
+      - { series: 'postprior_drawn_mistake_rate_low{job="drawn", mistake="false_positive"}', values: 0x24 0.02x60 }
+    alert_rule_test:
+      - { eval_time: 2h, alertname: PostpriorFalsePositives, exp_alerts: [] }
+      - eval_time: 6h
+        alertname: PostpriorFalsePositives
+        exp_alerts:
+          - exp_labels: { severity: warning, job: postprior }
+            exp_annotations:
+              summary: At least 1% of wanted mail is being called spam.
+              runbook: docs/monitoring.md#postpriorfalsepositives
+          - exp_labels: { severity: warning, job: drawn }
+            exp_annotations:
+              summary: At least 2% of wanted mail is being called spam.
+              runbook: docs/monitoring.md#postpriorfalsepositives

@@ -9,7 +9,7 @@ from typing import IO, Any
 import httpx
 import orjson
 
-from postprior.errors import Conflict, PostpriorError, Unavailable
+from postprior.errors import Conflict, NotFound, PostpriorError, Unavailable
 
 _RETRY_PAUSES_SECONDS = (0.5, 1, 2, 4, 8)
 _CHUNK_BYTES = 1 << 20
@@ -87,10 +87,8 @@ def _refusal(response: httpx.Response) -> PostpriorError:
         detail = f"the service answered {status} {response.reason_phrase}"
     if status == 401:
         detail = "the service needs a valid token: set POSTPRIOR_TOKEN"
-    kind = (
-        Unavailable if status in (502, 503, 504) else Conflict if status == 409 else PostpriorError
-    )
-    return kind(detail)
+    kinds = {404: NotFound, 409: Conflict, **dict.fromkeys((502, 503, 504), Unavailable)}
+    return kinds.get(status, PostpriorError)(detail)
 
 
 @contextmanager

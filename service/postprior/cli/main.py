@@ -21,6 +21,7 @@ _COMMANDS = (
     "prior",
     "streams",
     "batches",
+    "verdicts",
     "model",
     "archive",
 )

@@ -13,6 +13,7 @@ from postprior.doors.console import routes as console
 from postprior.doors.http.routes import (
     archive,
     health,
+    journal,
     learning,
     lookups,
     model,
@@ -47,7 +48,7 @@ def create_app(service: Service) -> Gate:
         ),
     )
     app.state.service = service
-    api = (scoring, reading, learning, lookups, model, prior, streams, archive, health)
+    api = (scoring, reading, learning, lookups, journal, model, prior, streams, archive, health)
     routers = [module.router for module in (*api, console, rspamd)]
     for router in routers:
         app.include_router(router)

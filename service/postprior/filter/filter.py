@@ -1,5 +1,6 @@
 """Scores from memory, and holds the parts that learn, tune and keep the prior."""
 
+import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,11 +9,14 @@ from typing import NamedTuple
 from postprior.errors import Incompatible, Invalid, Unavailable
 from postprior.filter.buffers import Buffers
 from postprior.filter.calibrator import Calibrator, amended, changed_settings
+from postprior.filter.journal import Journal
 from postprior.filter.prior import Prior
+from postprior.filter.recorder import Recorder, log_verdict, verdict_log
 from postprior.filter.request import ScoreRequest
 from postprior.filter.streams import Stream, Streams, stream_for
 from postprior.filter.teacher import Teacher
 from postprior.filter.traffic import Traffic
+from postprior.journal.storage import JournalStorage
 from postprior.monitoring.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
@@ -24,6 +28,7 @@ from postprior_model.message import Message, Signals
 from postprior_model.score import Score
 from postprior_model.signals import check_signals
 from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
+from postprior_model.tokens.descriptions import Sources
 
 
 class Scored(NamedTuple):
@@ -59,7 +64,10 @@ class Filter:
         self.replica = Replica(store)
         self.buffers = Buffers()
         self.traffic = Traffic(self.replica, self.buffers, clock)
-        self.teacher = Teacher(self.replica, self.metrics, clock)
+        entries = JournalStorage(self.replica)
+        self.recorder = Recorder(self.replica, entries, self.buffers, self.metrics, clock)
+        self.journal = Journal(self.replica, entries, self.recorder, self.metrics, clock)
+        self.teacher = Teacher(self.replica, self.journal, self.metrics, clock)
         self.calibrator = Calibrator(self.replica, clock)
         self.prior = Prior(self.replica, self.traffic, clock)
         self.streams = Streams(self.replica, self.traffic, self.metrics.streams)
@@ -69,7 +77,8 @@ class Filter:
 
     def parts(self) -> list[object]:
         """What a job for another process may name: it is run on that process's own."""
-        return [self.replica, self.buffers, self.teacher, self.calibrator, self.prior, self.streams]
+        writers = [self.teacher, self.calibrator, self.prior, self.streams, self.journal]
+        return [self.replica, self.buffers, *writers]
 
     def open(
         self,
@@ -143,7 +152,11 @@ class Filter:
         trial: bool = False,
     ) -> Scored:
         """A verdict. It counts as traffic unless it is a trial, explained, or under own prior."""
-        tokenizer = self.view.model.tokenizer
+        view = self.view
+        tokenizer = view.model.tokenizer
+        if view.settings.journal_days and prior is None and not (explain or trial):
+            traced, sources = tokenizer.trace(request.message)
+            return self._score(request, tokenizer, traced, prior, trial, sources)
         tokens = None if explain else tokenizer.tokenize(request.message)
         return self._score(request, tokenizer, tokens, prior, trial)
 
@@ -156,6 +169,8 @@ class Filter:
         trial: bool = False,
     ) -> list[Scored]:
         """`score` for each, on a worker. One step at a time keeps its code in the CPU's cache."""
+        if self.view.settings.journal_days:  # The sources of a whole batch would take much memory.
+            return [self.score(r, prior=prior, explain=explain, trial=trial) for r in requests]
         tokenizer = self.view.model.tokenizer
         tokens = [None if explain else tokenizer.tokenize(each.message) for each in requests]
         pairs = zip(requests, tokens, strict=True)
@@ -168,9 +183,10 @@ class Filter:
         tokens: Tokens | None,
         prior: float | None,
         trial: bool,
+        sources: Sources | None = None,
     ) -> Scored:
-        """Without `tokens`, the score is explained."""
-        message = request.message
+        """Without `tokens`, the score is explained. With `sources`, it goes into the journal."""
+        message, reasons = request.message, None
         with self.replica.read_lock:
             view = self.replica.view
             model, stream = view.model, stream_for(view, request)
@@ -179,6 +195,8 @@ class Filter:
                 score = model.explain(message, prior=assumed)
             elif model.tokenizer is tokenizer:
                 score = model.score(tokens, prior=assumed)
+                if sources is not None:
+                    reasons = model.reasons(score, tokens, sources)
             else:  # A restore has just put another model in its place.
                 score = model.score(model.tokenizer.tokenize(message), prior=assumed)
         if stream:
@@ -190,6 +208,10 @@ class Filter:
                 self.metrics.streams.count_verdict(name, score.verdict)
             if score.reason is None:
                 self.traffic.add(view, score.evidence, name)
+            if reasons is not None:
+                self.recorder.add(request, name, tokens, score, reasons, view)
+            if verdict_log.isEnabledFor(logging.INFO):
+                log_verdict(request, name, score, view)
         return Scored(score, message.identity, view, stream)
 
 

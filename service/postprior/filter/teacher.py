@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from postprior.errors import Invalid, TooLarge, Unavailable
+from postprior.filter.journal import Journal
 from postprior.filter.senders import Senders, count_senders
 from postprior.ledger import edits, history
 from postprior.ledger.batches import MAX_BATCH_MESSAGES, Batch, BatchRecord, batch_key
@@ -34,7 +35,10 @@ class _Planned(NamedTuple):
 class Teacher:
     """Every method blocks on the store, and what it writes is in force here when it returns."""
 
-    def __init__(self, replica: Replica, metrics: Metrics, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, replica: Replica, journal: Journal, metrics: Metrics, clock: Callable[[], float]
+    ) -> None:
+        self._journal = journal
         self._replica, self._metrics, self._clock = replica, metrics, clock
         self._store = replica.store
         self._expiry = Expiry(replica.store)
@@ -46,8 +50,13 @@ class Teacher:
         if len(batch.messages) > MAX_BATCH_MESSAGES:
             raise TooLarge(f"messages: a batch holds at most {MAX_BATCH_MESSAGES:,}; split it")
 
-        plan = partial(self._plan, batch)
-        (record, effects, contradicted), version = self._replica.write(plan, confirm=True)
+        matched = self._journal.match(batch)
+        write = partial(
+            self._replica.write, partial(self._plan, batch, matched.batch), confirm=True
+        )
+        (record, effects, contradicted), version = self._journal.giving_way(write)
+        with suppress(Unavailable):  # The batch stands, and only the figures of quality lose it.
+            self._journal.note_reports(matched, bytes.fromhex(record.serial))
         if effects is None:
             return record
         self._metrics.count_batch(batch.kind, effects, contradicted)
@@ -60,8 +69,9 @@ class Teacher:
             record = record.model_copy(update={"version": version})
         return record
 
-    def _plan(self, batch: Batch, draft: Draft, view: ModelView) -> _Planned:
-        if earlier := edits.earlier_record(draft, batch):
+    def _plan(self, sent: Batch, batch: Batch, draft: Draft, view: ModelView) -> _Planned:
+        """A retry is known by what was `sent`: the journal may match it otherwise by then."""
+        if earlier := edits.earlier_record(draft, sent):
             return _Planned(earlier)
         now, serial = self._clock(), edits.new_serial()
         effects = edits.learn(draft, batch, serial, view.model.tokenizer.tokenize, now)
@@ -71,7 +81,7 @@ class Teacher:
         record = BatchRecord(
             id=batch.id,
             serial=serial.hex(),
-            digest=batch.digest(),
+            digest=sent.digest(),
             received_at=now,
             at=now if batch.at is None else min(batch.at, now),
             kind=batch.kind,

@@ -112,9 +112,12 @@ class Upkeep:
     def _chores(self) -> list[_Chore]:
         if not self._writing:
             return [_Chore(self._drop_backlog, lambda: 10), _Chore(self._release_memory, lambda: 0)]
-        teacher, streams = self._filter.teacher, StreamWatch(self._filter)
+        teacher, recorder = self._filter.teacher, self._filter.recorder
+        streams = StreamWatch(self._filter)
         return [
             _Chore(self.check_risks, lambda: 30),
+            _Chore(recorder.trim, lambda: 1 if recorder.is_in_use else 60),
+            _Chore(self._filter.journal.watch_quality, lambda: 1),
             _Chore(self._refit, lambda: 0),
             _Chore(lambda: fold_if_due(self._replica, quiet=self._quiet()), lambda: 1),
             _Chore(self._release_memory, lambda: 0),

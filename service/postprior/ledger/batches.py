@@ -3,7 +3,7 @@
 import hashlib
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,6 +13,7 @@ from postprior.ledger.claims import ClaimLabel, Kind, microseconds, time_prefix
 from postprior.schema.json_row import JsonRow
 from postprior.store.protocol import Index, IndexEntry, Key, Space
 from postprior_model.message import Message
+from postprior_model.tokens import Tokens
 
 MAX_BATCH_MESSAGES = 1000
 MAX_ID_LENGTH = 256
@@ -23,7 +24,7 @@ IDENTITY_BYTES = 16
 class Labelled(NamedTuple):
     label: ClaimLabel
     message: Message | bytes
-    """The message, or just the identity of one that the ledger holds."""
+    """The message, or just the identity of one that the ledger or the journal holds."""
 
 
 def new_batch_id() -> str:
@@ -40,6 +41,8 @@ class Batch:
     source: str = ""
     token: str | None = None
     """The name of the token that sent it."""
+    tokens: Mapping[bytes, Tokens] = field(default_factory=dict)
+    """By identity, those of messages that are given as an identity and may be new to the ledger."""
 
     @cached_property
     def identities(self) -> list[bytes]:

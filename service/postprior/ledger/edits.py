@@ -73,14 +73,14 @@ def learn(
     at = microseconds(now if batch.at is None else min(batch.at, now))
 
     ledger = draft.claims(batch.identities)
-    tokens: dict[bytes, Tokens] = {}
+    tokens = {identity: each for identity, each in batch.tokens.items() if not ledger[identity]}
     # In a loop of its own, the tokenizer stays in the CPU's cache.
     for place, identity in enumerate(batch.identities):
         if not ledger[identity] and identity not in tokens:
             if isinstance(message := batch.messages[place].message, bytes):
                 raise NotFound(
-                    f"messages[{place}].message_id: no such message has been learned; "
-                    "send the message itself"
+                    f"messages[{place}].message_id: no such message has been learned or is in the "
+                    "journal; send the message itself"
                 )
             tokens[identity] = tokenize(message)
 

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+VERDICT_LOGGER = "postprior.verdicts"
+
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message", "taskName"}
 
 
@@ -34,8 +36,10 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def configure_logs(level: str, process: str) -> None:
+def configure_logs(level: str, process: str, *, verdicts: bool = False) -> None:
+    """With `verdicts`, or at the level `debug`, every verdict gets a line."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonFormatter(process))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("postprior").setLevel(level.upper())
+    logging.getLogger(VERDICT_LOGGER).setLevel("INFO" if verdicts or level == "debug" else "ERROR")

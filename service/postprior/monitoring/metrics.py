@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Info
 
 from postprior.ledger.claims import KINDS, Kind
 from postprior.ledger.edits import Effects
+from postprior.monitoring.journal import JournalMetrics
 from postprior.monitoring.shared import SharedCollector, SharedMemory
 from postprior.monitoring.status import WRITER, Status
 from postprior.monitoring.streams import StreamMetrics
@@ -41,6 +42,7 @@ class Metrics:
     def __init__(self, memory: SharedMemory | None = None, row: int = WRITER) -> None:
         shared = SharedCollector(memory or SharedMemory(1), row)
         self.status, self.usage = Status(shared), Usage(shared)
+        self.journal = JournalMetrics(shared)
         self.registry = CollectorRegistry()
         self.registry.register(shared)
         self.registry.register(self.usage)

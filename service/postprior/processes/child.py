@@ -77,7 +77,7 @@ class Orders:
 def set_up(orders: Orders, name: str) -> Service:
     """Prepare this process, which starts with `SIGNALS` blocked."""
     options = orders.configuration.options
-    configure_logs(options.log_level, name)
+    configure_logs(options.log_level, name, verdicts=options.log_verdicts)
     threading.Thread(target=_end_with_supervisor, args=[orders.folder], daemon=True).start()
     tempfile.tempdir = str(orders.folder)
     keep_free_memory()

@@ -46,6 +46,9 @@ def trim(replica: Replica, grace_seconds: float = TRIM_GRACE_SECONDS) -> None:
     if through:
         # A failover or a repair may set a shard back meanwhile, and it would need these entries.
         replica.store.trim(through, folds.rows)
+        if 0 < replica.trim_through <= through:
+            replica.trim_through = 0
+            replica.store.overwrite_deleted()
 
 
 def fold_if_due(replica: Replica, *, quiet: bool) -> bool:
@@ -56,13 +59,15 @@ def fold_if_due(replica: Replica, *, quiet: bool) -> bool:
     """
     size = replica.view.counts.tokens * _STORED_BYTES_PER_TOKEN
     due = max(size // 16, _MIN_FOLD_BYTES) if quiet else max(2 * size, _MIN_BUSY_FOLD_BYTES)
-    if replica.backlog.weight < due:
+    with replica.update_lock:
+        is_erasing = replica.backlog.holds_any_through(replica.trim_through)
+    if replica.backlog.weight < due and not is_erasing:
         return False
     folded = tables.read_folds(replica.store).through
     with replica.update_lock:
         unfolded = replica.backlog.weight_after(folded)
     try:
-        if unfolded >= due:
+        if unfolded >= due or (is_erasing and folded < replica.trim_through):
             with lease(replica.store, "fold") as granted:
                 if granted:
                     fold(replica)

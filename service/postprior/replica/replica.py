@@ -62,6 +62,8 @@ class Replica:
         """The store's head when last seen."""
         self.synced_monotonic = time.monotonic()
         self.reloads = 0
+        self.trim_through = 0
+        """The log up to here holds something erased, and is to be trimmed however short it is."""
         self.may_create = True
         """Whether it may put an empty model back in a store that has lost an empty one."""
         self._view: ModelView | None = None

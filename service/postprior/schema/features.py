@@ -38,6 +38,7 @@ class Feature:
 
 FEATURES: tuple[Feature, ...] = (
     Feature("streams", spaces=(Space.STREAMS,), followed_spaces=(Space.STREAMS,)),
+    Feature("journal", settings={"journal_days": 0, "journal_megabytes": 500}),
 )
 
 FEATURE_NAMES = frozenset(feature.name for feature in FEATURES)

@@ -74,6 +74,18 @@ class ModelSettings(Settings):
     auto_prior_step: float = Field(
         default=0.5, gt=0, le=20, description="The largest automatic move, in log-odds."
     )
+    journal_days: float = Field(
+        default=0,
+        ge=0,
+        le=3650,
+        description="Keep a journal of verdicts for this many days; 0 keeps none, and empties it.",
+    )
+    journal_megabytes: int = Field(
+        default=500,
+        ge=1,
+        le=10**6,
+        description="Past this size, the journal drops its oldest entries.",
+    )
 
     @model_validator(mode="after")
     def _floor_under_ceiling(self) -> Self:

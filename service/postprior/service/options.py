@@ -59,3 +59,6 @@ class ServeOptions(ReadingOptions):
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="`debug` also logs every score."
     )
+    log_verdicts: bool = Field(
+        default=False, description="Log a line for each verdict, with ids and numbers only."
+    )

@@ -22,6 +22,8 @@ class Space(StrEnum):
     FOLDS = "folds"
     TRAFFIC = "traffic"
     STREAMS = "streams"
+    JOURNAL = "journal"
+    JOURNAL_TOKENS = "journal-tokens"
 
 
 class Index(StrEnum):
@@ -33,10 +35,13 @@ class Index(StrEnum):
     FORGET = "forget"
     SPAM_SAMPLES = "spam-samples"
     HAM_SAMPLES = "ham-samples"
+    JOURNAL_TERMS = "journal-terms"
 
 
 Key = tuple[Space, bytes]
 IndexEntry = tuple[Index, bytes]
+Range = tuple[bytes, bytes]
+"""The index entries from the first value on, and below the second."""
 
 
 class LogPosition(NamedTuple):
@@ -109,6 +114,11 @@ class Store(Protocol):
     ) -> list[bytes]:
         """The lowest entries, or with `newest` the highest in falling order, under `below`."""
 
+    def index_ranges(
+        self, index: Index, ranges: Sequence[Range], limit: int, *, newest: bool = False
+    ) -> list[list[bytes]]:
+        """`index_entries` within each of several ranges, in one round trip."""
+
     def count(self, index: Index, *, below: bytes | None = None) -> int:
         """How many entries there are under `below`."""
 
@@ -132,5 +142,11 @@ class Store(Protocol):
 
     def risks(self) -> dict[str, str]:
         """Settings of the store that can lose data: advice by `eviction` or `persistence`."""
+
+    def free_bytes(self) -> int | None:
+        """The room that is left under the store's memory limit, if it has one and says so."""
+
+    def overwrite_deleted(self) -> None:
+        """Remove what has been deleted from the store's own files, where a client can."""
 
     def close(self) -> None: ...

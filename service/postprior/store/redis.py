@@ -22,6 +22,7 @@ from postprior.store.protocol import (
     Index,
     Key,
     LogPosition,
+    Range,
     Space,
     Stale,
     new_entry_id,
@@ -163,6 +164,14 @@ class RedisStore:
             query = ("ZRANGEBYLEX", self._key(index), b"-", _below(below))
         return list(self._call(*query, "LIMIT", 0, limit))
 
+    def index_ranges(
+        self, index: Index, ranges: Sequence[Range], limit: int, *, newest: bool = False
+    ) -> list[list[bytes]]:
+        command, step = ("ZREVRANGEBYLEX", -1) if newest else ("ZRANGEBYLEX", 1)
+        key, bounds = self._key(index), [(b"[" + first, b"(" + below) for first, below in ranges]
+        with self._primary.session() as session:
+            return session.call(*[(command, key, *b[::step], "LIMIT", 0, limit) for b in bounds])
+
     def count(self, index: Index, *, below: bytes | None = None) -> int:
         return int(self._call("ZLEXCOUNT", self._key(index), b"-", _below(below)))
 
@@ -197,15 +206,26 @@ class RedisStore:
         if self._run("promote", args, durable=True, more_keys=self._staged_keys) is None:
             raise Stale
 
-    def risks(self) -> dict[str, str]:
+    def _info(self, *sections: str) -> dict[str, str]:
         # INFO, because hosted Redis often forbids CONFIG.
         with self._primary.session() as session:
             try:
-                (text,) = session.call(("INFO", "memory", "persistence"))
+                (text,) = session.call(("INFO", *sections))
             except ResponseError:  # INFO may be forbidden or renamed too, and this is only advice.
                 return {}
-        info = dict(line.partition(":")[::2] for line in text.decode().splitlines())
-        risks = {}
+        return dict(line.partition(":")[::2] for line in text.decode().splitlines())
+
+    def free_bytes(self) -> int | None:
+        info = self._info("memory")
+        limit = int(info.get("maxmemory", 0))
+        used = int(info.get("used_memory", 0)) - int(info.get("mem_not_counted_for_evict", 0))
+        return limit - used if limit else None
+
+    def overwrite_deleted(self) -> None:
+        """Redis does that when it next saves a snapshot or rewrites its append-only file."""
+
+    def risks(self) -> dict[str, str]:
+        info, risks = self._info("memory", "persistence"), {}
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
             risks["eviction"] = (
                 f"Redis may evict the model's keys under maxmemory-policy {policy}; set noeviction"

@@ -9,7 +9,7 @@ import hiredis
 import redis
 from redis.exceptions import MovedError
 
-from postprior.errors import StoreUnavailable
+from postprior.errors import StoreFull, StoreUnavailable
 from postprior.store.redis_discovery import Discovery
 from postprior.store.redis_url import Address, RedisUrl
 
@@ -88,8 +88,9 @@ class Primary:
                 self._answering.clear()
             else:
                 self._answering.set()
-            if not isinstance(error, redis.OutOfMemoryError):
-                self._forget(pool)
+            if isinstance(error, redis.OutOfMemoryError):
+                raise StoreFull(f"Redis failed: {self._explain(error)}") from None
+            self._forget(pool)
             raise StoreUnavailable(f"Redis failed: {self._explain(error)}") from None
         finally:
             if pool is not None and connection is not None:

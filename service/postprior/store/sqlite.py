@@ -15,6 +15,7 @@ from postprior.store.protocol import (
     Index,
     Key,
     LogPosition,
+    Range,
     Space,
     Stale,
 )
@@ -22,7 +23,7 @@ from postprior.store.sqlite_file import SqliteFile
 
 _STAGED = "staged_"
 _KEY_PAGE = 500
-_ABOVE_ALL = b"\xff" * 64  # Index entries start with a time, whose first byte is zero.
+_ABOVE_ALL = b"\xff" * 64  # No index entry starts with this byte.
 _TABLES = {
     "cells": "(space TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY (space, key))",
     "marks": "(name TEXT, mark BLOB, PRIMARY KEY (name, mark)) WITHOUT ROWID",
@@ -114,13 +115,18 @@ class SqliteStore:
     def index_entries(
         self, index: Index, limit: int, *, below: bytes | None = None, newest: bool = False
     ) -> list[bytes]:
+        whole = b"", _ABOVE_ALL if below is None else below
+        return self.index_ranges(index, [whole], limit, newest=newest)[0]
+
+    def index_ranges(
+        self, index: Index, ranges: Sequence[Range], limit: int, *, newest: bool = False
+    ) -> list[list[bytes]]:
         query = (
-            f"SELECT mark FROM {self._prefix}marks WHERE name = ? AND mark >= x'' AND mark < ? "
+            f"SELECT mark FROM {self._prefix}marks WHERE name = ? AND mark >= ? AND mark < ? "
             f"ORDER BY mark {'DESC' if newest else 'ASC'} LIMIT ?"
         )
         with self._file.transaction() as db:
-            found = db.execute(query, (index, _ABOVE_ALL if below is None else below, limit))
-            return [entry for (entry,) in found]
+            return [[mark for (mark,) in db.execute(query, (index, *r, limit))] for r in ranges]
 
     def count(self, index: Index, *, below: bytes | None = None) -> int:
         query = f"SELECT count(*) FROM {self._prefix}marks WHERE name = ? AND mark < ?"
@@ -179,6 +185,12 @@ class SqliteStore:
 
     def risks(self) -> dict[str, str]:
         return {}
+
+    def free_bytes(self) -> None:
+        return None
+
+    def overwrite_deleted(self) -> None:
+        self._file.empty_write_ahead_log()
 
     def close(self) -> None:
         self._file.close()

@@ -6,7 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from postprior.errors import Incompatible, StoreUnavailable
@@ -163,10 +163,16 @@ class SqliteFile:
             db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA secure_delete = ON")
         db.execute("PRAGMA journal_size_limit = 67108864")
         with db:
             db.execute("BEGIN")
             self._prepare(db)
+
+    def empty_write_ahead_log(self) -> None:
+        """It holds earlier states of the pages, and so rows that have since been deleted."""
+        with suppress(OSError, sqlite3.Error), self._lock, self._write_lock():
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def close(self) -> None:
         with self._lock:

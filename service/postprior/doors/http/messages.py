@@ -1,10 +1,19 @@
 """A message as JSON carries it."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Self, TypeVar
 
 import pybase64
-from pydantic import ConfigDict, Field, StrictStr, StringConstraints, model_validator
+from pydantic import (
+    AwareDatetime,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictStr,
+    StringConstraints,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from postprior.doors.common.errors import UnsupportedEncoding
@@ -17,6 +26,18 @@ from postprior_model.mail import read_text
 from postprior_model.message import Message
 
 MessageId = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{32}$")]
+Name = Annotated[str, StringConstraints(max_length=1000)]
+"""An address or an id, as a mail server gives it."""
+
+_BEFORE_ZONE = re.compile(r"(:\d\d(?:\.\d+)?) (?=\d\d)")
+
+
+def _with_plus(time: object) -> object:
+    # In a query, the unescaped + of a time zone arrives as a space.
+    return _BEFORE_ZONE.sub(r"\1+", time) if isinstance(time, str) else time
+
+
+Time = Annotated[AwareDatetime, BeforeValidator(_with_plus)]
 
 
 class MessageIn(Input):
@@ -105,7 +126,7 @@ def read_all(rows: Sequence[MessageIn], spam_filter: Filter) -> list[Message]:
 
 
 class TaughtIn(MessageIn):
-    """A message, or the `message_id` of one that has been learned."""
+    """A message, or the `message_id` of one that has been learned or is in the journal."""
 
     message_id: MessageId | None = None
 

@@ -9,15 +9,13 @@ from typing import Annotated, Self
 from fastapi import APIRouter, Path, Query
 from pydantic import (
     AfterValidator,
-    AwareDatetime,
     BaseModel,
     ConfigDict,
     Field,
     StringConstraints,
-    field_validator,
 )
 
-from postprior.doors.http.messages import MessageId, TaughtIn, json_message, read_all
+from postprior.doors.http.messages import MessageId, TaughtIn, Time, json_message, read_all
 from postprior.doors.web.bodies import parse_json
 from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
 from postprior.doors.web.exchange import Call
@@ -41,7 +39,6 @@ from postprior_model.message import Message
 
 router = APIRouter(prefix="/v1", tags=["Learn"])
 
-_BEFORE_ZONE = re.compile(r"(:\d\d(?:\.\d+)?) (?=\d\d)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -58,7 +55,7 @@ Source = Annotated[str, StringConstraints(max_length=MAX_SOURCE_LENGTH), _PRINTA
 
 class _Origin(Input):
     id: BatchId | None = Field(default=None, description="A request with an id is applied once.")
-    at: AwareDatetime | None = Field(
+    at: Time | None = Field(
         default=None, description="When the label was given, if earlier: RFC 3339 or Unix seconds."
     )
     source: Source = Field(default="", description="Who gave it; an undo can select by this.")
@@ -101,14 +98,8 @@ class FeedbackQuery(_Origin):
         default=False, description="The body is a report: learn the messages attached to it."
     )
     message_id: MessageId | None = Field(
-        default=None, description="In place of a body, for a message that has been learned."
+        default=None, description="In place of a body, if learned or in the journal."
     )
-
-    @field_validator("at", mode="before")
-    @classmethod
-    def _with_plus(cls, at: object) -> object:
-        # In a query, the unescaped + of a time zone arrives as a space.
-        return _BEFORE_ZONE.sub(r"\1+", at) if isinstance(at, str) else at
 
 
 class Receipt(BaseModel):

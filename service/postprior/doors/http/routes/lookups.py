@@ -1,4 +1,4 @@
-"""Who is calling, who has taught the filter, and how one message is counted."""
+"""Who is calling, who has taught the filter, how one message is counted, and its erasure."""
 
 from functools import partial
 from typing import Annotated
@@ -7,8 +7,9 @@ from fastapi import APIRouter, Path
 from pydantic import BaseModel, Field
 
 from postprior.doors.http.messages import MessageId
-from postprior.doors.web.dependencies import NO_QUERY, AnyService, CallDep, LoadedService
+from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, AnyService, CallDep, LoadedService
 from postprior.doors.web.rules import rule
+from postprior.filter.erasure import Erased, erase_message
 from postprior.filter.senders import Senders
 from postprior.service.access import Role
 from postprior_model.message import Label
@@ -46,3 +47,11 @@ async def get_message(
     """The label under which a message is counted."""
     job = partial(service.filter.teacher.label_of, bytes.fromhex(message_id))
     return MessageOut(message_id=message_id.lower(), label=await service.lanes.admin.run(job))
+
+
+@router.delete("/messages/{message_id}", tags=["Learn"], dependencies=[NO_BODY])
+async def erase(service: LoadedService, message_id: Annotated[MessageId, Path()]) -> Erased:
+    """Remove a message's lessons, tokens, signals and journal entries. This cannot be undone."""
+    replica, journal = service.filter.replica, service.filter.journal
+    job = partial(erase_message, replica, journal, bytes.fromhex(message_id))
+    return await service.lanes.admin.run(job)

@@ -8,7 +8,7 @@ import orjson
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, Field
 
-from postprior.doors.http.messages import MessageIn, json_message, read_all
+from postprior.doors.http.messages import MessageIn, Name, json_message, read_all
 from postprior.doors.http.names import StreamParameter
 from postprior.doors.web.bodies import parse_json
 from postprior.doors.web.dependencies import CallDep, Input, LoadedService, as_response
@@ -16,7 +16,7 @@ from postprior.doors.web.exchange import Call, Reply
 from postprior.doors.web.openapi import takes
 from postprior.doors.web.rules import rule
 from postprior.filter import Scored
-from postprior.filter.request import ScoreRequest
+from postprior.filter.request import Envelope, ScoreRequest
 from postprior.ledger.batches import MAX_BATCH_MESSAGES
 from postprior.service.service import Service
 from postprior_model.message import Message
@@ -34,9 +34,13 @@ class ScoreQuery(Input):
     trial: bool = Field(
         default=False, description="Not traffic, as is also implied by `explain` and `prior`."
     )
+    user: Name | None = Field(default=None, description="Whose mailbox the message is for.")
+    queue_id: Name | None = Field(default=None, description="The mail server's, for the journal.")
 
     def request(self, message: Message) -> ScoreRequest:
-        return ScoreRequest(message, stream=self.stream)
+        return ScoreRequest(
+            message, Envelope(None, (), self.queue_id), self.user or None, self.stream
+        )
 
 
 class MessagesIn(Input):

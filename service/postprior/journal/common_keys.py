@@ -1,0 +1,86 @@
+"""Packs a message's tokens into little more than half of their usual size.
+
+Keys are hashes, which no compressor shortens. But most of a mail's keys are in many other mails
+too. The journal keeps one table of such keys, each in the slot that its top 16 bits name, and an
+entry stores only those bits. A filled slot never changes, so old entries stay readable.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from postprior_model.counts.token_counts import Keys
+
+_WORD, _SLOT = np.dtype("<u8"), np.dtype("<u2")
+_SLOTS = 1 << 16
+_HEAD = struct.Struct("<III")
+"""Where the keys start, how many there are, and how many of them are common."""
+
+Packed = tuple[bytes, int, int]
+"""What `pack_tokens` gave, where the keys start in it, and how many there are."""
+
+
+def _slots(keys: Keys) -> NDArray[np.uint16]:
+    return keys.view(_SLOT)[3::4]
+
+
+def keys_in(messages: Sequence[Packed]) -> Keys:
+    runs = [packed[start : start + 8 * count] for packed, start, count in messages]
+    return np.frombuffer(b"".join(runs), _WORD)
+
+
+class CommonKeys:
+    """Immutable."""
+
+    def __init__(self, row: bytes | None = None) -> None:
+        self.row = row or b""
+        """The keys, end to end."""
+        keys = np.frombuffer(self.row, _WORD)
+        self._table = np.zeros(_SLOTS, _WORD)
+        self._table[_slots(keys)] = keys
+
+    def with_room(self, keys: Keys) -> Keys:
+        """Those of the keys whose slot is free."""
+        return np.extract(self._table[_slots(keys)] == 0, keys)
+
+    def plus(self, keys: Keys) -> "CommonKeys":
+        keys = self.with_room(keys)
+        first_of_each_slot = np.unique(_slots(keys), return_index=True)[1]
+        return CommonKeys(self.row + keys[first_of_each_slot].tobytes())
+
+    def shorten(self, messages: Sequence[Packed]) -> Iterator[bytes]:
+        """A row for each message. All are done at once, since numpy's calls cost the most."""
+        keys = keys_in(messages)
+        slots = _slots(keys).copy()
+        is_common = self._table.take(slots) == keys
+        places = np.flatnonzero(is_common)
+        common, rare = slots.take(places).tobytes(), keys.take(np.flatnonzero(~is_common)).tobytes()
+        ends = [0, *accumulate(count for _, _, count in messages)]
+        common_ends = np.searchsorted(places, ends).tolist()
+        for (packed, start, count), (first, last), (low, high) in zip(
+            messages, pairwise(ends), pairwise(common_ends), strict=True
+        ):
+            parts = (
+                _HEAD.pack(start, count, high - low),
+                np.packbits(is_common[first:last]).tobytes(),
+                common[2 * low : 2 * high],
+                rare[8 * (first - low) : 8 * (last - high)],
+                packed[:start],
+                packed[start + 8 * count :],
+            )
+            yield b"".join(parts)
+
+    def restore(self, row: bytes) -> bytes:
+        """What `pack_tokens` gave, from a row that this table or an earlier state of it made."""
+        start, count, common = _HEAD.unpack_from(row)
+        slots_at = _HEAD.size + (count + 7) // 8
+        rare_at = slots_at + 2 * common
+        rest = row[rare_at + 8 * (count - common) :]
+        bits = np.frombuffer(row[_HEAD.size : slots_at], np.uint8)
+        is_common, keys = np.unpackbits(bits, count=count).view(bool), np.empty(count, _WORD)
+        keys[is_common] = self._table[np.frombuffer(row[slots_at:rare_at], _SLOT)]
+        keys[~is_common] = np.frombuffer(row[rare_at : len(row) - len(rest)], _WORD)
+        return rest[:start] + keys.tobytes() + rest[start:]

@@ -1,0 +1,131 @@
+"""One verdict as the journal keeps it, and the terms under which it can be found."""
+
+from hashlib import blake2b
+from typing import NamedTuple, Self, get_args
+
+import msgpack
+
+from postprior.ledger.claims import microseconds, seconds_of, time_prefix
+from postprior_model.explanation import Reasons
+from postprior_model.score import Explanation, Verdict
+
+ID_BYTES = 12
+"""An entry's id is its time and a serial number, so ids sort by time."""
+TERM_BYTES = 8
+"""An index entry is a term and an id. A term is a byte for its kind, and a digest of its value."""
+
+# These sort first, because SQLite counts a range by walking up to it.
+VERDICT_TERMS: dict[str, bytes] = {v: b"\0" + v.encode().ljust(7) for v in get_args(Verdict)}
+AGREED, DISAGREED, REPORTED = b"\1agreed ", b"\1differ ", b"\1report "
+IDENTITY = b"i"
+
+
+def _term(kind: bytes, value: str) -> bytes:
+    return kind + blake2b(value.encode(errors="replace"), digest_size=TERM_BYTES - 1).digest()
+
+
+def identity_term(identity: bytes) -> bytes:
+    return IDENTITY + identity[: TERM_BYTES - 1]
+
+
+def header_id_term(header_id: str) -> bytes:
+    return _term(b"m", header_id)
+
+
+def queue_term(queue_id: str) -> bytes:
+    return _term(b"q", queue_id)
+
+
+def sender_term(address: str) -> bytes:
+    return _term(b"s", mailbox_of(address))
+
+
+def user_term(address: str) -> bytes:
+    return _term(b"u", mailbox_of(address))
+
+
+def mailbox_of(address: str) -> str:
+    """In lower case and without a `+tag`, so that all spellings of one address match."""
+    address = address.lower()
+    if "+" not in address:
+        return address
+    name, at, domain = address.rpartition("@")
+    return f"{name.partition('+')[0] or name}{at}{domain}"
+
+
+def first_id_at(seconds: float) -> bytes:
+    """Sorts below the id of every entry made at this Unix time or later."""
+    return time_prefix(microseconds(seconds))
+
+
+class JournalEntry(NamedTuple):
+    """Stored as a MessagePack array. A new field goes at the end, with a default."""
+
+    id: bytes
+    identity: bytes
+    verdict: Verdict
+    probability: float
+    log_odds: float
+    prior: float
+    version: int
+    decided_by: str | None
+    """What gave the verdict, if the model did not."""
+    stream: str | None
+    user: str | None
+    queue_id: str | None
+    envelope_sender: str | None
+    recipients: tuple[str, ...]
+    header_id: str
+    """The Message-ID, without its angle brackets."""
+    author: str
+    """The address in From."""
+    date: str
+    subject: str
+    other: tuple[str, bool, float | None] | None
+    """Another filter's name, whether it said spam, and its score."""
+    reasons: bytes
+    token_bytes: int
+    """The size of the row that holds the message's tokens."""
+    reports: tuple[bytes, ...] = ()
+    """The serials of the batches that labelled the message after this verdict."""
+    draws: tuple[bytes, ...] = ()
+    """Those of them that were samples, given while the message was in the random draw."""
+
+    def pack(self) -> bytes:
+        return msgpack.packb(self, unicode_errors="replace")
+
+    @classmethod
+    def unpack(cls, row: bytes) -> Self:
+        """Raises `ValueError` or `TypeError` for a damaged row."""
+        return cls(*msgpack.unpackb(row, use_list=False))
+
+    @property
+    def at(self) -> float:
+        return seconds_of(self.id)
+
+    @property
+    def disagrees(self) -> bool:
+        """Whether exactly one of the two filters called it spam."""
+        return self.other is not None and self.other[1] != (self.verdict == "spam")
+
+    def explanation(self) -> Explanation:
+        return Reasons.from_stored(msgpack.unpackb(self.reasons)).explanation()
+
+    def terms(self) -> set[bytes]:
+        terms = {VERDICT_TERMS[self.verdict], identity_term(self.identity)}
+        terms.update(map(user_term, self.recipients))
+        if self.user:
+            terms.add(user_term(self.user))
+        if self.author:
+            terms.add(sender_term(self.author))
+        if self.envelope_sender:
+            terms.add(sender_term(self.envelope_sender))
+        if self.header_id:
+            terms.add(header_id_term(self.header_id))
+        if self.queue_id:
+            terms.add(queue_term(self.queue_id))
+        if self.other:
+            terms.add(DISAGREED if self.disagrees else AGREED)
+        if self.reports:
+            terms.add(REPORTED)
+        return terms

@@ -1,0 +1,128 @@
+"""Joins labels to the verdicts that came before them.
+
+An entry holds only the serials of the batches that labelled its message. What they said is read
+from the ledger each time, so an undone report stops counting by itself.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from email.utils import mktime_tz, parsedate_tz
+from typing import NamedTuple
+
+from postprior.journal.entry import JournalEntry, header_id_term, identity_term, mailbox_of
+from postprior.journal.headers import MAX_VALUE, author_of, header_id_of
+from postprior.journal.storage import PAGE, JournalStorage
+from postprior.ledger.batches import Batch
+from postprior.ledger.claims import Claims, lesson, unpack_claims, winner
+from postprior.store.protocol import Space, Store
+from postprior_model.message import Label, Message
+
+_MAX_COPIES = 20
+"""Entries with one Message-ID that are compared with a reported copy."""
+
+
+class LabelledEntry(NamedTuple):
+    entry: JournalEntry
+    claims: Claims
+
+    @property
+    def label(self) -> Label | None:
+        """The label that a person has given the message, at any time."""
+        if not self.claims or winner(self.claims).kind == "automatic":
+            return None
+        return lesson(self.claims)
+
+    @property
+    def is_reported(self) -> bool:
+        """Whether a label that came after the verdict still stands."""
+        return self._stands(self.entry.reports)
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether a label that it got in the random draw still stands."""
+        return self._stands(self.entry.draws)
+
+    def _stands(self, serials: tuple[bytes, ...]) -> bool:
+        return self.label is not None and any(claim.batch in serials for claim in self.claims)
+
+
+def claims_of(store: Store, identities: Sequence[bytes]) -> list[Claims]:
+    keys = [(Space.CLAIMS, identity) for identity in identities]
+    pages = (store.read(keys[start : start + PAGE])[1] for start in range(0, len(keys), PAGE))
+    return [unpack_claims(row) for page in pages for row in page]
+
+
+def with_labels(store: Store, entries: Iterable[JournalEntry]) -> list[LabelledEntry]:
+    listed = list(entries)
+    return list(map(LabelledEntry, listed, claims_of(store, [each.identity for each in listed])))
+
+
+class Matched(NamedTuple):
+    batch: Batch
+    """With each altered copy replaced by its original, and with the tokens that it lacked."""
+    entries: dict[bytes, JournalEntry]
+    """By identity, the latest verdict on each of its messages that has one."""
+
+
+def match(storage: JournalStorage, batch: Batch, first_id: bytes) -> Matched:
+    """Find the messages of a batch in the journal."""
+    latest = _latest(storage, batch.identities, first_id)
+    unknown = {
+        message.identity: message
+        for _, message in batch.messages
+        if isinstance(message, Message) and message.identity not in latest
+    }
+    originals = _originals(storage, list(unknown.values()), first_id)
+    # A copy that has been learned under its own identity is corrected under that.
+    for identity, claims in zip([*originals], claims_of(storage.store, [*originals]), strict=True):
+        if claims:
+            del originals[identity]
+    latest |= {entry.identity: entry for entry in originals.values()}
+    if not latest:
+        return Matched(batch, {})
+
+    messages = [
+        row._replace(message=originals[identity].identity) if identity in originals else row
+        for row, identity in zip(batch.messages, batch.identities, strict=True)
+    ]
+    by_id = [latest[m] for _, m in messages if isinstance(m, bytes) and m in latest]
+    stored = storage.tokens([entry.id for entry in by_id])
+    tokens = {entry.identity: stored[entry.id] for entry in by_id if entry.id in stored}
+    return Matched(replace(batch, messages=messages, tokens={**tokens, **batch.tokens}), latest)
+
+
+def _latest(
+    storage: JournalStorage, identities: list[bytes], first_id: bytes
+) -> dict[bytes, JournalEntry]:
+    found = storage.newest_of_each([identity_term(each) for each in identities], 1, first_id)
+    entries = {entry.identity: entry for entry in storage.read([ids[0] for ids in found if ids])}
+    return {identity: entries[identity] for identity in identities if identity in entries}
+
+
+def _originals(
+    storage: JournalStorage, copies: list[Message], first_id: bytes
+) -> dict[bytes, JournalEntry]:
+    """By a copy's identity, the entry with its Message-ID, From and Date."""
+    named = [(copy, name) for copy in copies if (name := header_id_of(copy.origin[0]))]
+    terms = [header_id_term(header_id) for _, header_id in named]
+    found = storage.newest_of_each(terms, _MAX_COPIES, first_id)
+    originals = {}
+    for (copy, header_id), ids in zip(named, found, strict=True):
+        if not ids:
+            continue
+        wanted = _origin(header_id, author_of(copy.origin[1]), copy.origin[2][:MAX_VALUE])
+        same = [e for e in storage.read(ids) if _origin(e.header_id, e.author, e.date) == wanted]
+        # Anyone can copy three headers. If different messages share them, none is the original.
+        if len({entry.identity for entry in same}) == 1:
+            originals[copy.identity] = same[0]
+    return originals
+
+
+def _origin(header_id: str, author: str, date: str) -> tuple[str, str, int | str]:
+    """A gateway may write the same Date in another zone."""
+    try:
+        parsed = parsedate_tz(date)
+        instant = mktime_tz(parsed) if parsed else date
+    except (ValueError, OverflowError):
+        instant = date
+    return header_id, mailbox_of(author), instant

@@ -1,0 +1,120 @@
+"""Which mail is worth a person's label: the doubtful, and a random draw of all."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from postprior.journal.entry import DISAGREED, IDENTITY, REPORTED, TERM_BYTES, VERDICT_TERMS
+from postprior.journal.labels import LabelledEntry, with_labels
+from postprior.journal.storage import ABOVE_ALL, JournalStorage
+from postprior.ledger.claims import Claims
+from postprior_model.tokens import FIELD_MASK, Field, Tokens
+
+Why = Literal["unsure", "filters_disagree", "reports_disagree", "random"]
+
+DRAW_SIZE = 20
+_MAX_DRAW_PAGES = 40
+_CANDIDATES = 500
+"""The newest entries that are looked at, for each reason."""
+_SKETCH_KEYS = 32
+_SAME_CAMPAIGN = 0.5
+"""The least share of their sketches that two mails of a campaign have in common."""
+
+
+class Doubt(NamedTuple):
+    labelled: LabelledEntry
+    why: Why
+    similar: int = 0
+    """How many more doubtful messages its campaign has."""
+
+    @property
+    def usefulness(self) -> float:
+        """How many messages a label would settle, each by how open its verdict is."""
+        probability = self.labelled.entry.probability
+        openness = 1 - abs(2 * probability - 1) if self.why == "unsure" else 1.0
+        return openness * (1 + self.similar)
+
+
+def queue(storage: JournalStorage, first_id: bytes) -> list[Doubt]:
+    """The unsure and the disputed, one for each campaign, the most useful first."""
+
+    def newest(term: bytes) -> list[LabelledEntry]:
+        return with_labels(storage.store, islice(storage.newest([term], first_id), _CANDIDATES))
+
+    tied = [Doubt(each, "reports_disagree") for each in newest(REPORTED) if _is_tied(each.claims)]
+    doubts = [Doubt(each, "filters_disagree") for each in newest(DISAGREED)]
+    doubts += [Doubt(each, "unsure") for each in newest(VERDICT_TERMS["unsure"])]
+    found = _distinct(tied)
+    for campaign in _campaigns(storage, _distinct(doubts)):
+        # One label speaks for the campaign. So does `forget`, which a person chose too.
+        claims = (claim for each in campaign for claim in each.labelled.claims)
+        if all(claim.kind == "automatic" for claim in claims):
+            chosen = max(campaign, key=lambda each: each.usefulness)
+            found.append(chosen._replace(similar=len(campaign) - 1))
+    return sorted(found, key=lambda each: (each.usefulness, each.labelled.entry.id), reverse=True)
+
+
+def _is_tied(claims: Claims) -> bool:
+    """Whether as many sources last called it spam as called it ham."""
+    latest = {claim.source: claim.label for claim in claims if claim.kind == "correction"}
+    labels = Counter(latest.values())
+    return labels["spam"] == labels["ham"] > 0
+
+
+def _distinct(doubts: list[Doubt]) -> list[Doubt]:
+    """The first for each message."""
+    by_identity: dict[bytes, Doubt] = {}
+    for doubt in doubts:
+        by_identity.setdefault(doubt.labelled.entry.identity, doubt)
+    return list(by_identity.values())
+
+
+def _sketch(tokens: Tokens) -> list[int]:
+    """The lowest keys of a message's words. Near copies share most of them (Broder, 1997)."""
+    words = tokens.keys[tokens.keys & FIELD_MASK <= Field.SUBJECT]
+    sketch: list[int] = np.sort(words)[:_SKETCH_KEYS].tolist()
+    return sketch
+
+
+def _campaigns(storage: JournalStorage, doubts: list[Doubt]) -> list[list[Doubt]]:
+    """Each message joins the campaign whose first member it resembles most, or starts one."""
+    tokens = storage.tokens([doubt.labelled.entry.id for doubt in doubts])
+    campaigns: list[list[Doubt]] = []
+    sizes: list[int] = []
+    by_key: dict[int, list[int]] = defaultdict(list)
+    for doubt in doubts:
+        if doubt.labelled.entry.id not in tokens:
+            continue
+        sketch = _sketch(tokens[doubt.labelled.entry.id])
+        closest = Counter(place for key in sketch for place in by_key[key]).most_common(1)
+        place, shared = closest[0] if closest else (0, 0)
+        if shared and shared >= _SAME_CAMPAIGN * max(len(sketch), sizes[place]):
+            campaigns[place].append(doubt)
+            continue
+        for key in sketch:
+            by_key[key].append(len(campaigns))
+        campaigns.append([doubt])
+        sizes.append(len(sketch))
+    return campaigns
+
+
+def draw(storage: JournalStorage, first_id: bytes) -> Iterator[LabelledEntry]:
+    """The messages that the draw has no label for, in the order of their identities.
+
+    An identity is a hash, so that order is random, and the same for every replica and request. A
+    message that a user has reported stays in it: leaving those out would leave out the mistakes.
+    """
+    first = IDENTITY
+    for _ in range(_MAX_DRAW_PAGES):
+        page = storage.index_page(first, IDENTITY + ABOVE_ALL)
+        if not page:
+            return
+        first = page[-1][:TERM_BYTES] + ABOVE_ALL
+        ids = [each[TERM_BYTES:] for each in page if each[TERM_BYTES:] >= first_id]
+        found = with_labels(storage.store, storage.read(ids))
+        done = {each.entry.identity for each in found if each.is_drawn}
+        latest = {each.entry.identity: each for each in found}
+        yield from (each for identity, each in latest.items() if identity not in done)

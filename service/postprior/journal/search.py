@@ -1,0 +1,78 @@
+"""Finds entries. The time depends on the size of the page, and not on that of the journal."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from postprior.journal import entry as entries
+from postprior.journal.entry import DISAGREED, VERDICT_TERMS, JournalEntry, first_id_at
+from postprior.journal.headers import unbracketed
+from postprior.journal.storage import ABOVE_ALL, JournalStorage
+from postprior_model.score import Verdict
+
+_IDENTITY = re.compile(r"[0-9a-fA-F]{32}")
+MAX_EXAMINED = 5000
+"""With several conditions, a page ends after this many entries that meet the first."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """An entry must meet every condition that is given. Times are Unix seconds."""
+
+    message_id: str | None = None
+    """The message's identity in hex, or its Message-ID header."""
+    queue_id: str | None = None
+    user: str | None = None
+    sender: str | None = None
+    disagreements: bool = False
+    verdict: Verdict | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def conditions(self) -> list[list[bytes]]:
+        """For each, the terms of which an entry needs one. The likely rarest comes first."""
+        found = []
+        if self.message_id:
+            found.append([entries.header_id_term(unbracketed(self.message_id))])
+            if _IDENTITY.fullmatch(self.message_id):
+                found[0].append(entries.identity_term(bytes.fromhex(self.message_id)))
+        if self.queue_id:
+            found.append([entries.queue_term(self.queue_id.strip())])
+        if self.user:
+            found.append([entries.user_term(unbracketed(self.user))])
+        if self.sender:
+            found.append([entries.sender_term(unbracketed(self.sender))])
+        if self.disagreements:
+            found.append([DISAGREED])
+        found.append([VERDICT_TERMS[self.verdict]] if self.verdict else [*VERDICT_TERMS.values()])
+        return found
+
+
+class Page(NamedTuple):
+    entries: list[JournalEntry]
+    next: bytes | None
+    """The id below which the search goes on."""
+
+
+def search(
+    storage: JournalStorage, wanted: Search, limit: int, first_id: bytes, below: bytes | None
+) -> Page:
+    """The newest entries from `first_id` on, and below the id `below`."""
+    first_id = max(first_id, first_id_at(wanted.since or 0))
+    below = min(
+        below or ABOVE_ALL, ABOVE_ALL if wanted.until is None else first_id_at(wanted.until)
+    )
+    conditions = wanted.conditions()
+    found: list[JournalEntry] = []
+    examined = 0
+    for ids in storage.newest_ids(conditions[0], first_id, below, page=limit + 1):
+        for entry in storage.read(ids):
+            terms = entry.terms()
+            if not any(map(terms.isdisjoint, conditions)):
+                if len(found) == limit:
+                    return Page(found, found[-1].id)
+                found.append(entry)
+        examined += len(ids)
+        if examined >= MAX_EXAMINED:
+            return Page(found, ids[-1])
+    return Page(found, None)

@@ -1,0 +1,275 @@
+"""The journal in the store: two rows for each entry, one index, and a row with its total size.
+
+Every commit replaces that last row and expects the one that it read, so the size stays exact
+however many replicas write. No commit makes a log entry.
+"""
+
+import heapq
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple, Self, TypeVar
+
+import msgpack
+
+from postprior.errors import Busy
+from postprior.journal.common_keys import CommonKeys, Packed
+from postprior.journal.entry import TERM_BYTES, VERDICT_TERMS, JournalEntry
+from postprior.replica.replica import Replica
+from postprior.schema.state import RECORD
+from postprior.store.protocol import Change, Index, IndexEntry, Key, Space, Stale
+from postprior_model.counts import unpack_tokens
+from postprior_model.counts.token_counts import Keys
+from postprior_model.tokens import Tokens
+
+Result = TypeVar("Result")
+
+PAGE = 250
+"""Entries in one commit or read. Redis does nothing else meanwhile."""
+ABOVE_ALL = b"\xff" * 16
+
+_ENTRIES, _TOKENS, _INDEX = Space.JOURNAL, Space.JOURNAL_TOKENS, Index.JOURNAL_TERMS
+_TOTALS: Key = (_ENTRIES, b"totals")
+_COMMON: Key = (_TOKENS, b"common")
+_TRIES = 40
+_SMALL_ENTRY_BYTES = 2000
+# What Redis adds: its allocator rounds sizes up, and each row and index entry has its pointers.
+_ROUNDING, _ROWS_OVERHEAD, _INDEX_ENTRY_OVERHEAD = 1.11, 130, 120
+
+
+def _size(row: bytes, entry: JournalEntry, terms: int) -> int:
+    stored = int(_ROUNDING * (len(row) + entry.token_bytes))
+    return stored + _ROWS_OVERHEAD + terms * _INDEX_ENTRY_OVERHEAD
+
+
+class _Totals(NamedTuple):
+    size: int = 0
+    """Of the entries, in bytes."""
+    common_tag: bytes = b""
+    """Changes with the table of common keys."""
+    nonce: bytes = b""
+
+    @classmethod
+    def unpack(cls, row: bytes | None) -> Self:
+        return cls(*msgpack.unpackb(row)) if row else cls()
+
+
+class _Edit:
+    """One commit, as it is being planned."""
+
+    def __init__(self, totals: _Totals) -> None:
+        self.size, self.common_tag = totals.size, totals.common_tag
+        self.rows: dict[Key, bytes | None] = {}
+        self.added: list[IndexEntry] = []
+        self.removed: list[IndexEntry] = []
+
+    def put(self, entry: JournalEntry) -> None:
+        row, terms = entry.pack(), entry.terms()
+        self.rows[_ENTRIES, entry.id] = row
+        self.added += [(_INDEX, term + entry.id) for term in terms]
+        self.size += _size(row, entry, len(terms))
+
+    def take_out(self, entry: JournalEntry, row: bytes) -> None:
+        terms = entry.terms()
+        self.removed += [(_INDEX, term + entry.id) for term in terms]
+        self.size -= _size(row, entry, len(terms))
+
+    def delete(self, entry_id: bytes, row: bytes | None) -> None:
+        self.rows[_ENTRIES, entry_id] = self.rows[_TOKENS, entry_id] = None
+        if row and (entry := _readable(row)):
+            self.take_out(entry, row)
+
+
+def _readable(row: bytes) -> JournalEntry | None:
+    """A damaged entry is passed over, so that it cannot keep the others from being read."""
+    try:
+        return JournalEntry.unpack(row)
+    except (ValueError, TypeError):
+        return None
+
+
+class JournalStorage:
+    """Safe to share between threads. Every method blocks on the store."""
+
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self.store = replica, replica.store
+        self._editing = threading.Lock()
+        self._common = b"", CommonKeys()
+        self.size = 0
+        """In bytes, when last seen."""
+
+    def _edit(self, plan: Callable[[_Edit], Result], *, frees_memory: bool = False) -> Result:
+        """Commit what `plan` does, planning again if another replica got there first."""
+        with self._editing:
+            for _ in range(_TRIES):
+                (row,) = self.store.read([_TOTALS])[1]
+                edit = _Edit(_Totals.unpack(row))
+                result = plan(edit)
+                with suppress(Stale):
+                    if edit.rows:
+                        self._commit(edit, row, frees_memory)
+                    self.size = edit.size
+                    return result
+                self._replica.catch_up()  # The store may hold another model by now.
+        raise Busy("other replicas keep changing the journal; try again")
+
+    def _commit(self, edit: _Edit, read: bytes | None, frees_memory: bool) -> None:
+        totals = _Totals(max(edit.size, 0), edit.common_tag, secrets.token_bytes(8))
+        is_empty = not (totals.size or totals.common_tag)
+        change = Change(
+            expect={_TOTALS: read, RECORD: self._replica.view.state.rows[RECORD]},
+            rows={**edit.rows, _TOTALS: None if is_empty else msgpack.packb(totals)},
+            add=edit.added,
+            remove=edit.removed,
+            frees_memory=frees_memory,
+        )
+        self.store.commit(change)
+
+    def read_size(self) -> int:
+        self.size = _Totals.unpack(self.store.read([_TOTALS])[1][0]).size
+        return self.size
+
+    def _common_keys(self, tag: bytes) -> CommonKeys:
+        known_tag, common = self._common
+        if tag != known_tag:
+            totals, row = self.store.read([_TOTALS, _COMMON])[1]
+            common = CommonKeys(row)
+            self._common = _Totals.unpack(totals).common_tag, common
+        return common
+
+    @property
+    def common_keys(self) -> CommonKeys:
+        """As last seen."""
+        return self._common[1]
+
+    def add_common_keys(self, keys: Keys) -> None:
+        def plan(edit: _Edit) -> None:
+            edit.rows[_COMMON] = self._common_keys(edit.common_tag).plus(keys).row
+            edit.common_tag = secrets.token_bytes(8)
+
+        self._edit(plan)
+
+    def add(self, entries: Sequence[JournalEntry], tokens: Sequence[Packed], limit: int) -> int:
+        """Add a page of entries, and then remove the oldest past `limit` bytes. Gives how many
+        were added: if the page itself is past the limit, those that fit."""
+
+        def plan(edit: _Edit) -> int:
+            before, rows = edit.size, self._common_keys(edit.common_tag).shorten(tokens)
+            for added, (entry, row) in enumerate(zip(entries, rows, strict=True)):
+                if edit.size - before >= limit:
+                    return added
+                edit.rows[_TOKENS, entry.id] = row
+                edit.put(entry._replace(token_bytes=len(row)))
+            return len(entries)
+
+        added = self._edit(plan)
+        if self.size > limit:
+            self.shrink(limit)
+        return added
+
+    def update(self, ids: Sequence[bytes], change: Callable[[JournalEntry], JournalEntry]) -> None:
+        """Replace those of the entries that still exist."""
+
+        def plan(edit: _Edit) -> None:
+            for row in self._rows(ids):
+                if row and (entry := _readable(row)):
+                    edit.take_out(entry, row)
+                    edit.put(change(entry))
+            old, new = set(edit.removed), set(edit.added)
+            edit.removed, edit.added = list(old - new), list(new - old)
+
+        self._edit(plan)
+
+    def delete(self, ids: Sequence[bytes]) -> None:
+        def plan(edit: _Edit) -> None:
+            for entry_id, row in zip(ids, self._rows(ids), strict=True):
+                edit.delete(entry_id, row)
+
+        self._edit(plan, frees_memory=True)
+
+    def shrink(self, limit: int, first_id: bytes = b"") -> None:
+        """Remove the entries before `first_id`, and then the oldest past `limit` bytes."""
+
+        def plan(edit: _Edit) -> bool:
+            excess = edit.size - limit
+            if excess > 0:
+                oldest = self._oldest(ABOVE_ALL, min(1 + excess // _SMALL_ENTRY_BYTES, PAGE))
+            else:
+                oldest = self._oldest(first_id, PAGE) if first_id and edit.size else []
+            rows = self._rows([each[TERM_BYTES:] for each in oldest])
+            for index_entry, row in zip(oldest, rows, strict=True):
+                if edit.size <= limit and index_entry[TERM_BYTES:] >= first_id:
+                    break
+                edit.delete(index_entry[TERM_BYTES:], row)
+                if not (row and _readable(row)):
+                    edit.removed.append((_INDEX, index_entry))
+            if not oldest and (excess > 0 or (edit.common_tag and not edit.size)):
+                edit.size, edit.common_tag = 0, b""
+                edit.rows[_COMMON] = None
+            return bool(oldest)
+
+        while self._edit(plan, frees_memory=True):
+            pass
+
+    def _oldest(self, below_id: bytes, limit: int) -> list[bytes]:
+        ranges = [(term, term + below_id) for term in VERDICT_TERMS.values()]
+        lists = self.store.index_ranges(_INDEX, ranges, limit)
+        return list(islice(heapq.merge(*lists, key=lambda each: each[TERM_BYTES:]), limit))
+
+    def _rows(self, ids: Sequence[bytes]) -> list[bytes | None]:
+        return self.store.read([(_ENTRIES, each) for each in ids])[1] if ids else []
+
+    def read(self, ids: Sequence[bytes]) -> list[JournalEntry]:
+        """Those of the entries that exist, in the order asked."""
+        pages = (self._rows(ids[start : start + PAGE]) for start in range(0, len(ids), PAGE))
+        return [entry for page in pages for row in page if row and (entry := _readable(row))]
+
+    def tokens(self, ids: Sequence[bytes]) -> dict[bytes, Tokens]:
+        """By id, the tokens of those entries that exist."""
+        found = {}
+        for start in range(0, len(ids), PAGE):
+            page, (tag, common) = ids[start : start + PAGE], self._common
+            keys = [_TOTALS, *[(_TOKENS, each) for each in page]]
+            totals, *rows = self.store.read(keys)[1]
+            if _Totals.unpack(totals).common_tag != tag:
+                # In one read with the rows, since an emptied journal starts another table.
+                table, totals, *rows = self.store.read([_COMMON, *keys])[1]
+                common = CommonKeys(table)
+                self._common = _Totals.unpack(totals).common_tag, common
+            for entry_id, row in zip(page, rows, strict=True):
+                if row:
+                    found[entry_id] = unpack_tokens(common.restore(row))
+        return found
+
+    def newest_of_each(
+        self, terms: Sequence[bytes], limit: int, first_id: bytes, below_id: bytes = ABOVE_ALL
+    ) -> list[list[bytes]]:
+        """For each term, the ids of its newest entries, in one round trip."""
+        ranges = [(term + first_id, term + below_id) for term in terms]
+        found = self.store.index_ranges(_INDEX, ranges, limit, newest=True) if terms else []
+        return [[each[TERM_BYTES:] for each in index_entries] for index_entries in found]
+
+    def newest_ids(
+        self, terms: Sequence[bytes], first_id: bytes, below_id: bytes = ABOVE_ALL, page: int = PAGE
+    ) -> Iterator[list[bytes]]:
+        """Pages of the ids of the entries with any of the terms, newest first."""
+        while True:
+            lists = self.newest_of_each(terms, page, first_id, below_id)
+            if ids := sorted({each for found in lists for each in found}, reverse=True)[:page]:
+                yield ids
+            if len(ids) < page:
+                return
+            below_id, page = ids[-1], PAGE
+
+    def newest(self, terms: Sequence[bytes], first_id: bytes) -> Iterator[JournalEntry]:
+        return (entry for ids in self.newest_ids(terms, first_id) for entry in self.read(ids))
+
+    def count(self, term: bytes, first_id: bytes) -> int:
+        below = self.store.count(_INDEX, below=term + first_id)
+        return max(self.store.count(_INDEX, below=term + ABOVE_ALL) - below, 0)
+
+    def index_page(self, first: bytes, below: bytes) -> list[bytes]:
+        """The lowest index entries of a range."""
+        return self.store.index_ranges(_INDEX, [(first, below)], PAGE)[0]
