@@ -6,7 +6,7 @@ All take mail for example.com on port 25, relay nothing, and deliver to Dovecot 
 from tests.journey.mail_host import PATIENCE_SECONDS, TOOLS
 from tests.support.processes import ROOT, wait_until
 
-DEPLOY = ROOT / "deploy"
+RECIPES = ROOT / "service/postprior/setup/recipes"
 PASSWORD = "journey"
 
 _DOVECOT_SITE = f"""
@@ -79,14 +79,14 @@ _HARAKA_SITE = {
 
 
 def _recipe(name):
-    return (DEPLOY / name).read_text()
+    return (RECIPES / name).read_text()
 
 
 def dovecot(host):
     # The stock files name a certificate and the system's passwords.
     host.run("rm", "/etc/dovecot/conf.d/10-ssl.conf", "/etc/dovecot/conf.d/10-auth.conf")
     host.append("/etc/dovecot/local.conf", _DOVECOT_SITE)
-    host.run(DEPLOY / "dovecot/install")
+    host.run(RECIPES / "dovecot/install")
     host.start("dovecot", "dovecot", "-F", port=143)
     unit = host.path("/etc/systemd/system/postprior-feedback.service").read_text()
     service = dict(line.split("=", 1) for line in unit.splitlines() if "=" in line)

@@ -33,7 +33,7 @@ def run(service, spool):
     def run(script, *words, mail=b"", **variables):
         usual = {"POSTPRIOR_URL": service.url, "POSTPRIOR_TOKEN": TOKEN, "no_proxy": "*"}
         env = environment(**usual | variables, POSTPRIOR_SPOOL=str(spool))
-        command = [ROOT / "deploy" / script, *words]
+        command = [ROOT / "service/postprior/setup/recipes" / script, *words]
         return subprocess.run(command, input=mail, capture_output=True, env=env, timeout=120)
 
     return run
