@@ -19,7 +19,7 @@ import atheris
 with atheris.instrument_imports(include=["postprior_model.mail"]):
     from postprior_model.mail import read_mail, read_text, unwrap_report
 
-CASES = Path(__file__).parent.parent / "tests/model/mail/cases"
+CASES = Path(__file__).parent.parent / "tests/model/mail"
 SEEDS = (
     b"Content-Type: text/html\n\n<!doctype html><style>@media all{p.a,#b>i:hover{font:700 0/0 a;"
     b"color:rgba(1,2%,3,.5)!important}}/**/</style><body bgcolor=#fff><table><tr><td class=a "
@@ -47,7 +47,7 @@ def check(raw: bytes) -> None:
 
 def main() -> None:
     corpus = Path(tempfile.mkdtemp(prefix="postprior-fuzz-"))
-    for case in CASES.glob("*.eml"):
+    for case in CASES.glob("*cases/*.eml"):
         shutil.copy(case, corpus)
     for number, seed in enumerate(SEEDS):
         (corpus / f"seed-{number}").write_bytes(seed)

@@ -21,6 +21,7 @@ SIZE = 64 << 20
 NESTED = b"".join(
     b"Content-Type: multipart/mixed; boundary=b%d\n\n--b%d\n" % (n, n) for n in range(4)
 )
+HTML = b"Content-Type: text/html\n\n"
 RULES = b"".join(b".c%d{top:0}" % n for n in range(10_000))
 # An opening, and what is repeated after it.
 MAILS = {
@@ -33,6 +34,11 @@ MAILS = {
         b"Content-Type: text/html\n\na<style>%b</style>" % RULES,
         b"<p class='a b c'>",
     ),
+    "transformed elements": (HTML, b"<p style=transform:rotate3d(1,1,1,1rad)>"),
+    "direction controls": (b"To: a\n\n", "\u202ea\u2066b\u2069".encode()),
+    "flowed scraps": (b"Content-Type: text/plain; format=flowed; delsp=yes\n\n", b" \n\n"),
+    "calendar lines": (b"Content-Type: text/calendar\n\nBEGIN:VCALENDAR\n", b"URL:a\n"),
+    "signed scraps": (b"Content-Type: application/pkcs7-mime\n\n", b"\x24\x80"),
 }
 
 

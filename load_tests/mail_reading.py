@@ -72,6 +72,7 @@ def difference(raw: bytes, message: Message) -> str:
         return "unlabelled HTML rendered"
     for fact, reason in (
         ("blob:", "blob removed"),
+        ("text:markup", "pasted markup removed"),
         ("html:hidden", "hidden text removed"),
         ("type:multipart/alternative", "plain alternative cut"),
         ("type:text/rfc822-headers", "quoted headers ignored"),

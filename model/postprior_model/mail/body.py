@@ -8,9 +8,9 @@ from postprior_model.mail.charsets import to_utf8
 from postprior_model.mail.direction import in_reading_order
 from postprior_model.mail.html.render import render_html
 from postprior_model.mail.limits import MAX_LINKS, MAX_SOURCE_BYTES, MAX_TEXT_CHARS, fair_share
-from postprior_model.mail.links import targets_in_text, with_targets
+from postprior_model.mail.links import add_targets_in_text, with_targets
 from postprior_model.mail.mime import Part, Role
-from postprior_model.mail.plain import join_flowed_lines, without_markup
+from postprior_model.mail.plain import OPENS_WITH_MARKUP, join_flowed_lines, without_markup
 
 _MIN_ALTERNATIVE_CHARS = 400
 _ALTERNATIVE = Role.ALTERNATIVE  # reading a member of an enum is slow
@@ -46,7 +46,7 @@ def read_body(parts: list[Part], facts: list[str]) -> tuple[list[str], tuple[str
         texts.append(_whole_words("\n".join(alternatives).lstrip(), allowance))
     if not links:
         return texts, ()
-    distinct = tuple(dict.fromkeys(with_targets(list(dict.fromkeys(links)))))
+    distinct = with_targets(tuple(dict.fromkeys(links)))
     if len(distinct) > MAX_LINKS:
         facts.append("limit:links")
     return texts, distinct[:MAX_LINKS]
@@ -64,15 +64,20 @@ def _read_html(html: bytes, links: list[str], facts: list[str]) -> str:
 def _read_plain(text: bytes, part: Part, links: list[str], facts: list[str]) -> str:
     if part.content.splits_words:
         text = join_flowed_lines(text)
-    text = without_markup(text, part.role is not _ALTERNATIVE, links, facts)
-    links += targets_in_text(text)
+    # A text that is shown may well discuss markup. An alternative repeats the links of the HTML.
+    if part.role is _ALTERNATIVE or OPENS_WITH_MARKUP.match(text):
+        text = without_markup(text, links, facts)
+    else:
+        add_targets_in_text(text, links)
     return without_blobs(bytearray(text), facts)
 
 
 def join_texts(texts: list[str], facts: list[str]) -> str:
     """One text within the limit and in reading order, in which each of `texts` has its share."""
     body = "\n".join(texts)
-    return in_reading_order(body if len(body) <= MAX_TEXT_CHARS else _cut(texts, facts), facts)
+    if len(body) > MAX_TEXT_CHARS:
+        body = _cut(texts, facts)
+    return body if body.isascii() else in_reading_order(body, facts)
 
 
 def _cut(texts: list[str], facts: list[str]) -> str:

@@ -1,6 +1,8 @@
 """From bytes in any charset to text."""
 
 import re
+from codecs import BOM_UTF8
+from contextlib import suppress
 
 from w3lib.encoding import html_encoding, html_to_unicode, to_unicode
 
@@ -54,6 +56,10 @@ def to_utf8(data: bytes, charset: str) -> bytes:
     # Most mail is ASCII and needs no work. ISO-2022 and UTF-16 can look so, but for ESC and NUL.
     if data.isascii() and 0x1B not in data and 0 not in data and charset not in MAIL_ONLY_CODECS:
         return data
+    if charset == "utf-8" and not data.startswith(BOM_UTF8):
+        with suppress(UnicodeDecodeError):
+            data.decode()
+            return data
     return decode(data, charset).encode()
 
 

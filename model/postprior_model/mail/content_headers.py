@@ -84,13 +84,15 @@ def read_content(content_type: str, transfer_encoding: str, disposition: str) ->
 
 
 def _word(value: str) -> str:
-    word = _WORD.match(value)
+    word = _WORD.match(value) if value else None
     return word[1].lower() if word else ""
 
 
 def _parameters(header: str) -> dict[str, str]:
     """The first value of each parameter, with RFC 2231's pieces joined. A character is a byte."""
     plain: dict[str, str] = {}
+    if "=" not in header:
+        return plain
     pieces: dict[str, dict[int, tuple[str, bool]]] = {}
     for name, number, star, quoted, bare in _PARAMETER.findall(header):
         value = _ESCAPED.sub(r"\1", quoted) if "\\" in quoted else quoted or bare

@@ -67,7 +67,7 @@ _FACTS = {_STRAY_LINE: "defect:header", _LONG_FIELD: "limit:field", _REPEATED: "
 class Headers:
     """The wanted headers of one block. Values are unfolded, and a character is still a byte."""
 
-    __slots__ = ("_first", "_is_plain", "_numbers", "_values", "body_start", "is_mail")
+    __slots__ = ("_first", "_numbers", "_values", "body_start", "is_mail", "is_plain")
 
     def __init__(self, raw: bytes, start: int, end: int, facts: list[str]) -> None:
         """Read the front of `raw[start:end]`, whose lines end in LF."""
@@ -81,7 +81,8 @@ class Headers:
         values = out[_VALUES:written].decode("latin-1")
         self._first, self._numbers = out[:_COUNTS], out[_LISTED:listed]
         self._values = values.split("\n")
-        self._is_plain = is_plain(values)
+        self.is_plain = is_plain(values)
+        """Whether no value needs decoding."""
 
     def content(self) -> tuple[str, str, str]:
         """The first Content-Type, Content-Transfer-Encoding and Content-Disposition."""
@@ -103,15 +104,20 @@ class Headers:
 
     def evidence(self, charset: str) -> tuple[tuple[str, str], ...]:
         """The headers on the allow-list, decoded. `charset` is that of the body."""
-        values = self._values
-        if not self._is_plain:
-            values = [
-                in_reading_order(decode_header(value, charset), [])
-                if _name_as_evidence(number)
-                else ""
-                for number, value in zip(self._numbers, values, strict=False)
+        named = filter(_has_name, zip(map(_name_as_evidence, self._numbers), self._values))  # noqa: B905
+        if self.is_plain:
+            return tuple(named)
+        return tuple(
+            [
+                (
+                    name,
+                    value
+                    if is_plain(value)
+                    else in_reading_order(decode_header(value, charset), []),
+                )
+                for name, value in named
             ]
-        return tuple(filter(_has_name, zip(map(_name_as_evidence, self._numbers), values)))  # noqa: B905
+        )
 
 
 @kernel()

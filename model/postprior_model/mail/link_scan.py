@@ -2,6 +2,8 @@
 
 from string import ascii_letters, digits
 
+import numpy as np
+
 from postprior_model.kernels import kernel, step
 from postprior_model.kernels.gil import release_gil, retake_gil
 from postprior_model.mail.compiled import Buffer, checked, find
@@ -11,7 +13,6 @@ from postprior_model.mail.scanning import (
     DOT,
     FOLD,
     LF,
-    PERCENT,
     SLASH,
     ZERO,
     byte_set,
@@ -27,11 +28,17 @@ from postprior_model.mail.scanning import (
 _HTTP, _HTTPS, _TRANSLATED = phrase("http"), phrase("https"), phrase(".goog")
 _IN_HOST = byte_set(f"{ascii_letters}{digits}.-_".encode())
 _ENDS_HOST = byte_set(b"/?#")
+_PUNCTUATION = tuple(b"),;]")  # of the sentence around a link
 _ENDS_LINK_IN_TEXT = byte_set(bytes(range(33)) + b'<>"')
-# Four bytes of each pattern that `links` takes for the start of a target.
-_SIGNS = b"http ahr0 url= uri= ain= ect= get= est= oto= =www /amp /c/s /v/s =eyj /eyj .eyj".split()
+# A piece of each pattern that `links` takes for the start of a target, in lower case.
+_SIGNS = [
+    *b"http ahr0 =eyj /eyj .eyj =// =www %3a %2f %25 %68".split(),
+    *b"url= uri= ain= ect= get= est= oto= /amp /c/s /v/s".split(),
+]
 _SIGNS_OF_A_TARGET = key_table({int.from_bytes(sign): 1 for sign in _SIGNS})
-_PROTOCOL_RELATIVE = int.from_bytes(b"=//")
+# A look-up at every byte would be slow. This filter on the last three bytes spares nearly all.
+_FILTER_SIZE = 2039
+_ENDS_A_SIGN = np.isin(range(_FILTER_SIZE), [int.from_bytes(s[-3:]) % _FILTER_SIZE for s in _SIGNS])
 
 
 @kernel()
@@ -83,14 +90,19 @@ def _may_be_disguised(data: Buffer, at: int, end: int) -> bool:
         at += 1
     if is_digit(data[label]) and (dots != 3 or is_octal):
         return True
-    if (at < end and not _ENDS_HOST[data[at]]) or starts_with(data, label - 1, at, _TRANSLATED):
+    if starts_with(data, label - 1, at, _TRANSLATED):
+        return True
+    while at < end and (data[at] == COLON or is_digit(data[at])):  # a port
+        at += 1
+    if at < end and not _ENDS_HOST[data[at]] and not (at + 2 >= end and data[at] in _PUNCTUATION):
         return True
     last_four = 0
     while at < end:
         last_four = (last_four << 8 | data[at] | FOLD) & 0xFFFF_FFFF
-        if data[at] == PERCENT or last_four & 0xFF_FFFF == _PROTOCOL_RELATIVE:
-            return True
-        if look_up(_SIGNS_OF_A_TARGET, last_four):
+        if _ENDS_A_SIGN[(last_four & 0xFF_FFFF) % _FILTER_SIZE] and (
+            look_up(_SIGNS_OF_A_TARGET, last_four)
+            or look_up(_SIGNS_OF_A_TARGET, last_four & 0xFF_FFFF)
+        ):
             return True
         at += 1
     return False

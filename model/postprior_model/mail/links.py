@@ -22,8 +22,8 @@ _TARGET = re.compile(r"""https?:[/\\](?:[^\0- "'<>_\ufffd]++|_(?!_;|__\.))++""",
 _BASE64_TARGET = re.compile(r"(?:aHR0c|eyJ)[A-Za-z0-9+/_-]{8,}+")  # "http", or JSON
 # After the usual names of parameters, and in the paths of AMP caches and of Postmark.
 _TARGET_WITHOUT_SCHEME = re.compile(
-    r"(?:=(?://|(?=www\.))|(?:url|uri|domain|redirect|target|dest|goto)=|/amp/(?:s/)?|/[cv]/s/"
-    r"|^/[23][st]m?/)((?:[a-z0-9-]{1,63}+\.){1,8}+"
+    r"[=/](?:(?<==)(?://|(?=www\.))|(?<=url=|uri=)|(?<=dest=|goto=)|(?<=domain=|target=)"
+    r"|(?<=redirect=)|(?<=/)(?:amp/(?:s/)?|[cv]/s/)|(?<=^/)[23][st]m?/)((?:[a-z0-9-]{1,63}+\.){1,8}+"
     r"(?!(?:s?html?|php|aspx?|jsp|cgi|gif|jpe?g|png|pdf|css|js)\b)[a-z]{2,24}+(?:[/?#]\S*+)?)$",
     re.IGNORECASE | re.ASCII,
 )
@@ -32,30 +32,34 @@ _TRANSLATED = ".translate.goog"
 _MAX_FIELDS, _MAX_UNQUOTINGS = 32, 3
 
 
-def with_targets(links: list[str]) -> list[str]:
-    """`links` with their hosts decoded, each followed by those that it wraps."""
-    disguised = _disguised_links("\n".join(links).encode(), in_text=False)
-    if not disguised:
+def with_targets(links: tuple[str, ...]) -> tuple[str, ...]:
+    """The distinct `links` with their hosts decoded, each followed by those that it wraps."""
+    lines = "\n".join(links).encode()
+    start, end = next_disguised_link(lines, 0, False)
+    if start == end:
         return links
-    return [found for link in links for found in disguised.get(link, (link,))]
+    chains = _chains(lines, start, end, False)
+    return tuple(dict.fromkeys([found for link in links for found in chains.get(link, (link,))]))
 
 
-def targets_in_text(text: bytes) -> list[str]:
-    """The targets that the links in a plain text disguise. The rest is read as words."""
-    disguised = _disguised_links(text, in_text=True)
-    return [found for link, chain in disguised.items() for found in chain if found != link]
+def add_targets_in_text(text: bytes, links: list[str]) -> None:
+    """Add the targets that the links in a plain text disguise. The rest is read as words."""
+    start, end = next_disguised_link(text, 0, True)
+    if start < end:
+        chains = _chains(text, start, end, True)
+        links += [found for link, chain in chains.items() for found in chain if found != link]
 
 
-def _disguised_links(data: bytes, in_text: bool) -> dict[str, list[str]]:
+def _chains(data: bytes, start: int, end: int, in_text: bool) -> dict[str, list[str]]:
+    """The chain of each disguised link, from the first on, which is `data[start:end]`."""
     chains: dict[str, list[str]] = {}
-    start, end = next_disguised_link(data, 0, in_text)
     for _ in range(MAX_DISGUISED_LINKS):
-        if start == end:
-            break
         link = data[start : min(end, start + MAX_LINK_BYTES)].decode("utf-8", "replace")
         if link not in chains:
             chains[link] = _chain(link)
         start, end = next_disguised_link(data, end, in_text)
+        if start == end:
+            break
     return chains
 
 
@@ -116,7 +120,9 @@ def _targets(host: str, rest: str) -> list[str]:
     fields = rest.split("&", _MAX_FIELDS)
     if host.startswith("urldefense.") and rest.startswith("/v2/"):
         fields = [field.translate(_PROOFPOINT_ESCAPES) for field in fields]
-    return [target for field in fields if (target := _target(field))]
+    # A target has a dot, perhaps encoded, or is long.
+    likely = [field for field in fields if "." in field or "%" in field or len(field) > 20]
+    return list(filter(None, map(_target, likely)))
 
 
 def _target(field: str) -> str:

@@ -8,6 +8,7 @@ _FLOWED_PARAGRAPH = re.compile(
 )
 _MAX_FLOWED_PARAGRAPHS = 1 << 16
 _MAX_MARKUP_BYTES = 256 << 10
+_LESS, _BRACE, _AMPERSAND = b"<{&"
 
 _INLINE_TAGS = rb"a|b|i|u|em|strong|span|font|small|big|sub|sup"
 _TAGS = _INLINE_TAGS + (
@@ -21,7 +22,7 @@ _MARKUP = re.compile(
     rb"|!(?:--)?\[(?:if [^<>\]]{1,40}+|endif)\](?:--)?>)" % (_INLINE_TAGS, _TAGS),
     re.IGNORECASE,
 )
-_OPENS_WITH_MARKUP = re.compile(rb"\s{0,200}+" + _MARKUP.pattern, re.IGNORECASE)
+OPENS_WITH_MARKUP = re.compile(rb"\s{0,200}+" + _MARKUP.pattern, re.IGNORECASE)
 _LINK = re.compile(rb"\s(?:href|src)\s*+=\s*+[\"']?([^\"'\s>#][^\"'\s>]{0,2047})", re.IGNORECASE)
 _REFERENCE = re.compile(rb"&#?[A-Za-z0-9]{1,8};")
 _DECLARATIONS = re.compile(
@@ -50,13 +51,8 @@ def join_flowed_lines(text: bytes) -> bytes:
     return _FLOWED_PARAGRAPH.sub(joined, text.replace(b"\r\n", b"\n"), _MAX_FLOWED_PARAGRAPHS)
 
 
-def without_markup(text: bytes, is_shown: bool, links: list[str], facts: list[str]) -> bytes:
-    """`text` without tags and CSS rules. The targets of the tags go to `links`.
-
-    A text that the reader is shown may well discuss markup, so it must open with a tag.
-    """
-    if is_shown and not _OPENS_WITH_MARKUP.match(text):
-        return text
+def without_markup(text: bytes, links: list[str], facts: list[str]) -> bytes:
+    """`text` without tags and CSS rules. The targets of the tags go to `links`."""
 
     def replacement(tag: re.Match[bytes]) -> bytes:
         if link := _LINK.search(tag[0]):
@@ -64,7 +60,10 @@ def without_markup(text: bytes, is_shown: bool, links: list[str], facts: list[st
         return b"" if tag[1] else b" "
 
     source = text[:_MAX_MARKUP_BYTES]
-    cleaned = _resolved(_without_rules(_MARKUP.sub(replacement, source)))
+    # Looking for one byte is many times faster than a search that finds nothing.
+    cleaned = _MARKUP.sub(replacement, source) if _LESS in source else source
+    cleaned = _without_rules(cleaned) if _BRACE in cleaned else cleaned
+    cleaned = _resolved(cleaned) if _AMPERSAND in cleaned else cleaned
     if cleaned == source:
         return text
     facts.append("text:markup")

@@ -46,7 +46,7 @@ class _Reading:
         # Raw 8-bit headers name no charset; they are written in that of the text.
         self.charset = texts[0].content.charset if texts else ""
         written, facts = self.headers.subject(), self.mail.facts
-        if is_plain(written):
+        if self.headers.is_plain or is_plain(written):
             self.subject = self.subject_in_identity = clean_subject(written, facts)
         else:
             self.subject = self._decoded_subject(self.headers)

@@ -8,6 +8,8 @@ import pytest
 from compressed_rtf import compress
 
 from postprior_model.mail import read_mail
+from postprior_model.mail.packed.budget import Budget
+from postprior_model.mail.packed.compressed_rtf import decompress_rtf
 from tests.support.packed_mail import attached, mapi, record, signed, tnef
 from tests.support.processes import program
 
@@ -133,6 +135,13 @@ def test_what_openssl_signs_is_read(flags, tmp_path):
 
     assert words(read_mail(once)) == words(read_mail(twice)) == ["Board", "minutes", "end"]
     assert words(read_mail(encrypted)) == []
+
+
+def test_what_a_library_compresses_is_decompressed():
+    pieces = [OWN_RTF, b"a" * 40, b"ab" * 9, b"Times New Roman", rb"\tab\tx", b"\0", b"z"]
+    rtf = b"".join(random.Random(1).choices(pieces, k=150))  # longer than the window
+
+    assert decompress_rtf(compress(rtf), Budget([])) == rtf
 
 
 def test_a_signed_document_is_no_text():

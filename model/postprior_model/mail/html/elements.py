@@ -75,8 +75,8 @@ TRAITS, FONT_SIZE, COLOUR, BACKGROUND, OPACITY, SCALE_X, SCALE_Y, X, Y, OVERRIDE
 REACHED, REACHED_ABOVE = 12, 13  # for the selectors that name ancestors
 
 
-def new_stack(html_bytes: int) -> IntArray:
-    return np.empty((min(html_bytes // 3, MAX_OPEN_ELEMENTS) + 3) * _ROW, np.int64)
+def new_stack() -> IntArray:
+    return np.empty((MAX_OPEN_ELEMENTS + 3) * _ROW, np.int64)
 
 
 @step

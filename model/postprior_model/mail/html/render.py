@@ -1,5 +1,7 @@
 """One pass over HTML that keeps the visible text, the alternative text and the links."""
 
+import threading
+
 from postprior_model.kernels import inlined_step, kernel, step
 from postprior_model.kernels.gil import release_gil, retake_gil
 from postprior_model.mail.compiled import Buffer, checked, find, scratch
@@ -52,6 +54,16 @@ _SPARE_BYTES = 1024  # for direction controls, which may be longer than the tags
 _FLAGS, _DEPTH, _WRITTEN, _LINKS_WRITTEN, _OPEN_OVERRIDES, _STATE_SIZE = range(6)
 
 
+class _PerThread(threading.local):
+    """A stack that is used again is still in the processor's cache."""
+
+    def __init__(self) -> None:
+        self.stack = elements.new_stack()
+
+
+_PER_THREAD = _PerThread()
+
+
 def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
     """The text that a reader sees of `html`, both in UTF-8. Adds to `links` and `facts`.
 
@@ -59,7 +71,7 @@ def render_html(html: bytes, links: list[str], facts: list[str]) -> bytearray:
     """
     size = len(html)
     text, targets = bytearray(size + _SPARE_BYTES), bytearray(size + 1)
-    sheet, stack = new_sheet(16 + size // 256), elements.new_stack(size)
+    sheet, stack = new_sheet(16 + size // 256), _PER_THREAD.stack
 
     def scan(flags: int) -> tuple[int, int, int]:
         # References in attributes are resolved in place, so each scan gets a copy.

@@ -5,20 +5,12 @@ that strip RTF lose that HTML and its links, and keep hidden text.
 """
 
 import re
-import struct
-import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from html import escape
 
 from postprior_model.mail.charsets import decode, label_of_code_page, without_surrogates
 from postprior_model.mail.packed.budget import Budget
 
-_HEADER = struct.Struct("<II4sI")  # compressed size, size, method and CRC
-_STEPS_FOR_A_COMPRESSED_BYTE = 2
-_TOKEN = re.compile(
-    rb"\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|((?:\\'[0-9a-fA-F]{2})++)|\\(.)|([{}])|([^\\{}]++)",
-    re.DOTALL,
-)
 _HYPERLINK = re.compile(r'HYPERLINK\s++"?([^"\s]++)', re.IGNORECASE)
 # Where the text of a group goes.
 _TEXT, _MARKUP, _FIELD, _NOWHERE = range(4)
@@ -33,31 +25,14 @@ _CODE_PAGES_OF_FONTS = {
     128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258,
     177: 1255, 178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250,
 }  # fmt: skip
-
-
-def decompress_rtf(data: bytes, budget: Budget) -> bytes:
-    """As much of a compressed body (MS-OXRTFCP) as half of the remaining budget allows."""
-    from compressed_rtf import decompress  # type: ignore[import-untyped]
-
-    if len(data) < _HEADER.size:
-        return b""
-    method, content = _HEADER.unpack_from(data)[2], data[_HEADER.size :]
-    if method != b"LZFu":
-        return content if method == b"MELA" else b""
-    most = budget.steps_left // (2 * _STEPS_FOR_A_COMPRESSED_BYTE)
-    if len(content) > most:
-        budget.note_limit()
-    content = content[:most]
-    budget.spend(_STEPS_FOR_A_COMPRESSED_BYTE * len(content))
-    # The library takes only whole streams, so what is cut or damaged gets a header that fits. One
-    # of the two lengths does not end within a reference.
-    for piece in (content, content[:-1]):
-        crc = zlib.crc32(piece, 0xFFFF_FFFF) ^ 0xFFFF_FFFF
-        try:
-            return bytes(decompress(_HEADER.pack(len(piece) + 12, 0, method, crc) + piece))
-        except struct.error:
-            continue
-    return b""
+_SETTINGS = b"u uc f deff fcharset ansicpg fromhtml htmlrtf v plain bin".split()
+_KNOWN = b"|".join(filter(bytes.isalpha, [*_SETTINGS, *_DESTINATIONS, *_SEPARATORS, *_QUOTES]))
+# Most commands only format the text. A token starts by skipping those, and line ends.
+_TOKEN = re.compile(
+    rb"(?:\\(?!(?:%b)(?![a-zA-Z]))[a-zA-Z]{1,32}+(?:-?\d{1,10})?+ ?|[\r\n]){0,64}+" % _KNOWN
+    + rb"(?:\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|((?:\\'[0-9a-fA-F]{2})++)|\\(.)|([{}])|([^\\{}]++))",
+    re.DOTALL,
+)
 
 
 def rtf_to_html(rtf: bytes, budget: Budget) -> bytes:
@@ -90,6 +65,11 @@ class _Group:
     fallback_bytes: int = 1
     """How many bytes follow a Unicode character, for programs that do not know it."""
 
+    def copy(self) -> "_Group":
+        return _Group(
+            self.destination, self.font, self.is_hidden, self.is_rtf_only, self.fallback_bytes
+        )
+
 
 class _Document:
     def __init__(self) -> None:
@@ -111,7 +91,7 @@ class _Document:
     def open_or_close_group(self, brace: bytes) -> None:
         self._decode()
         if brace == b"{":
-            self._groups.append(replace(self._groups[-1]))
+            self._groups.append(self._groups[-1].copy())
         elif len(self._groups) > 1:
             self._groups.pop()
         self._bytes_to_skip = 0

@@ -9,7 +9,8 @@ from pybase64 import b64encode
 
 from postprior_model.mail.charsets import decode, label_of_code_page
 from postprior_model.mail.packed.budget import Budget
-from postprior_model.mail.packed.rtf import decompress_rtf, rtf_to_html
+from postprior_model.mail.packed.compressed_rtf import decompress_rtf
+from postprior_model.mail.packed.rtf import rtf_to_html
 
 _SIGNATURE = b"\x78\x9f\x3e\x22"
 _RECORD_HEADER = struct.Struct("<BHHI")  # level, name, type and size
