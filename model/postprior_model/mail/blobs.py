@@ -1,6 +1,8 @@
 """Takes armoured, base64 and uuencoded data out of a text.
 
 Only what looks like data goes. Words between two armour lines stay, or spam would hide there.
+Every text passes here, so this also notes Unicode's direction controls: they are slow to search for
+once the text is decoded.
 """
 
 from string import ascii_letters, digits
@@ -15,6 +17,7 @@ from postprior_model.mail.scanning import (
     LF,
     SPACE,
     byte_set,
+    find_near,
     is_digit,
     is_letter,
     is_space,
@@ -27,7 +30,16 @@ from postprior_model.mail.scanning import (
 )
 
 _ARMOUR, _BASE64, _UUENCODE = 1, 2, 4
-_FACTS = {_ARMOUR: "blob:armour", _BASE64: "blob:base64", _UUENCODE: "blob:uuencode"}
+_DIRECTION = 16
+HAS_DIRECTION_CONTROLS = "text:direction"
+_FACTS = {
+    _ARMOUR: "blob:armour",
+    _BASE64: "blob:base64",
+    _UUENCODE: "blob:uuencode",
+    _DIRECTION: HAS_DIRECTION_CONTROLS,
+}
+# The controls that can shuffle text: RLM, RLE, LRO, RLO and RLI. In UTF-8 all start with 0xE2.
+_SHUFFLING = tuple(int.from_bytes(c.encode()[1:]) for c in "\u200f\u202b\u202d\u202e\u2067")
 # What a line is, beside those three: text, or the line or headers that open armour.
 _TEXT, _ARMOUR_HEADER = 0, 8
 
@@ -53,7 +65,8 @@ def without_blobs(text: bytearray, facts: list[str]) -> str:
 def _remove_blobs(buffer: bytearray) -> tuple[int, int]:
     text = checked(buffer)
     released = release_gil(len(text))
-    at = written = kinds = 0
+    at = written = 0
+    kinds = _DIRECTION if _has_direction_controls(text) else 0
     previous = _TEXT
     while at < len(text):
         line_end = min(find(text, LF, at, len(text)) + 1, len(text))
@@ -81,6 +94,15 @@ def _remove_blobs(buffer: bytearray) -> tuple[int, int]:
         at = line_end
     retake_gil(released)
     return written, kinds
+
+
+@step
+def _has_direction_controls(text: Buffer) -> bool:
+    last = len(text) - 2
+    at = find_near(text, 0xE2, 0, last) if last > 0 else last
+    while at < last and text[at + 1] << 8 | text[at + 2] not in _SHUFFLING:
+        at = find_near(text, 0xE2, at + 1, last)
+    return at < last
 
 
 @step

@@ -3,7 +3,7 @@
 import re
 from operator import attrgetter
 
-from postprior_model.mail.blobs import without_blobs
+from postprior_model.mail.blobs import HAS_DIRECTION_CONTROLS, without_blobs
 from postprior_model.mail.charsets import to_utf8
 from postprior_model.mail.direction import in_reading_order
 from postprior_model.mail.html.render import render_html
@@ -54,7 +54,7 @@ def read_body(parts: list[Part], facts: list[str]) -> tuple[list[str], tuple[str
 
 def _read_html(html: bytes, links: list[str], facts: list[str]) -> str:
     text = without_blobs(render_html(html, links, facts), facts)
-    if "\u202e" in text:
+    if HAS_DIRECTION_CONTROLS in facts and "\u202e" in text:
         # This direction override lasts to the end of a line, and a line of the source is none.
         one_line = html.replace(b"\n", b" ").replace(b"\r", b" ")
         return without_blobs(render_html(one_line, [], facts), facts)
@@ -77,7 +77,7 @@ def join_texts(texts: list[str], facts: list[str]) -> str:
     body = "\n".join(texts)
     if len(body) > MAX_TEXT_CHARS:
         body = _cut(texts, facts)
-    return body if body.isascii() else in_reading_order(body, facts)
+    return in_reading_order(body, facts) if HAS_DIRECTION_CONTROLS in facts else body
 
 
 def _cut(texts: list[str], facts: list[str]) -> str:

@@ -62,7 +62,8 @@ def read_content(content_type: str, transfer_encoding: str, disposition: str) ->
     charset = _word(parameters.get("charset", ""))
     encoding = _word(transfer_encoding)
     name = _parameters(disposition).get("filename") or parameters.get("name", "")
-    name = decode_header(name[-_MAX_ENCODED_NAME_CHARS:], charset).strip()[-_MAX_NAME_CHARS:]
+    if name:
+        name = decode_header(name[-_MAX_ENCODED_NAME_CHARS:], charset).strip()[-_MAX_NAME_CHARS:]
     # The charset and the encoding are no facts: servers change them on the way.
     stated = (("type", media_type), ("attachment", name))
     suffix = name.rpartition(".")[2].lower()

@@ -4,6 +4,7 @@ The whole header block is scanned and each name has its own allowance, so no amo
 pushes a real header out.
 """
 
+import threading
 from itertools import compress
 from operator import itemgetter
 
@@ -64,6 +65,16 @@ _IS_MAIL, _STRAY_LINE, _LONG_FIELD, _REPEATED = 1, 2, 4, 8
 _FACTS = {_STRAY_LINE: "defect:header", _LONG_FIELD: "limit:field", _REPEATED: "limit:headers"}
 
 
+class _PerThread(threading.local):
+    """A buffer that is used again is still in the processor's cache."""
+
+    def __init__(self) -> None:
+        self.buffer = bytearray(_VALUES + 3 + _MAX_KEPT_BYTES)
+
+
+_PER_THREAD = _PerThread()
+
+
 class Headers:
     """The wanted headers of one block. Values are unfolded, and a character is still a byte."""
 
@@ -71,8 +82,7 @@ class Headers:
 
     def __init__(self, raw: bytes, start: int, end: int, facts: list[str]) -> None:
         """Read the front of `raw[start:end]`, whose lines end in LF."""
-        size = end - start
-        out = bytearray(_VALUES + 3 + (size if size < _MAX_KEPT_BYTES else _MAX_KEPT_BYTES))
+        out = _PER_THREAD.buffer
         self.body_start, listed, written, flags = _scan(raw, start, end, out)
         self.is_mail = flags & _IS_MAIL
         """Whether any header is one that mail has: `Warning: ...` may as well open a text."""
@@ -128,6 +138,8 @@ def _scan(mail: bytes, at: int, end: int, buffer: bytearray) -> tuple[int, int, 
     """
     raw, out = checked(mail), checked(buffer)
     released = release_gil(end - at)
+    for place in range(_LISTED + 1):
+        out[place] = 0
     out[_VALUES] = LF
     listed, written, flags, stray = _LISTED + 1, _VALUES + 1, 0, -1
     while at < end and raw[at] != LF:

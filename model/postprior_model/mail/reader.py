@@ -28,6 +28,7 @@ class _Reading:
         "identity",
         "links",
         "mail",
+        "origin",
         "raw",
         "subject",
         "subject_in_identity",
@@ -67,7 +68,8 @@ class _Reading:
 
     def identify(self) -> None:
         body = trimmed(self.raw, self.headers.body_start)
-        self.identity = mail_identity(self.headers.origin(), self.subject_in_identity, body)
+        self.origin = self.headers.origin()
+        self.identity = mail_identity(self.origin, self.subject_in_identity, body)
 
     def message(self, authserv_id: str | None) -> Message:
         headers, facts = self.headers, self.mail.facts
@@ -77,9 +79,9 @@ class _Reading:
             join_texts(self.texts, facts),
             headers.evidence(self.charset),
             self.links,
-            tuple(dict.fromkeys(facts)),
+            tuple(dict.fromkeys(facts) if len(facts) > 1 else facts),
             read_signals(headers.authentication_results(), authserv_id) if authserv_id else {},
-            headers.origin(),
+            self.origin,
             self.raw[: min(headers.body_start, _HEADER_BLOCK_BYTES)],
         )
 
