@@ -7,7 +7,13 @@ from postprior_model.mail.blobs import HAS_DIRECTION_CONTROLS, without_blobs
 from postprior_model.mail.charsets import to_utf8
 from postprior_model.mail.direction import in_reading_order
 from postprior_model.mail.html.render import render_html
-from postprior_model.mail.limits import MAX_LINKS, MAX_SOURCE_BYTES, MAX_TEXT_CHARS, fair_share
+from postprior_model.mail.limits import (
+    MAX_LINKS,
+    MAX_SEARCHED_TEXTS,
+    MAX_SOURCE_BYTES,
+    MAX_TEXT_CHARS,
+    fair_share,
+)
 from postprior_model.mail.links import add_targets_in_text, with_targets
 from postprior_model.mail.mime import Part, Role
 from postprior_model.mail.plain import OPENS_WITH_MARKUP, join_flowed_lines, without_markup
@@ -34,11 +40,17 @@ def read_body(parts: list[Part], facts: list[str]) -> tuple[list[str], tuple[str
         if part.end - part.start > share:
             facts.append("limit:text")
         data = to_utf8(part.decoded(share), part.content.charset)
-        text = (
-            _read_html(data, links, facts)
-            if part.is_html
-            else _read_plain(data, part, links, facts)
-        )
+        if part.is_html:
+            text = _read_html(data, links, facts)
+        else:
+            if part.content.splits_words:
+                data = join_flowed_lines(data)
+            # A text that is shown may well discuss markup. An alternative repeats the HTML's links.
+            if part.role is _ALTERNATIVE or OPENS_WITH_MARKUP.match(data):
+                data = without_markup(data, links, facts)
+            elif len(texts) < MAX_SEARCHED_TEXTS:
+                add_targets_in_text(data, links)
+            text = without_blobs(bytearray(data), facts)
         (alternatives if part.role is _ALTERNATIVE else texts).append(text)
     if alternatives:
         # An honest alternative repeats what is shown. A decoy must not outweigh it.
@@ -59,17 +71,6 @@ def _read_html(html: bytes, links: list[str], facts: list[str]) -> str:
         one_line = html.replace(b"\n", b" ").replace(b"\r", b" ")
         return without_blobs(render_html(one_line, [], facts), facts)
     return text
-
-
-def _read_plain(text: bytes, part: Part, links: list[str], facts: list[str]) -> str:
-    if part.content.splits_words:
-        text = join_flowed_lines(text)
-    # A text that is shown may well discuss markup. An alternative repeats the links of the HTML.
-    if part.role is _ALTERNATIVE or OPENS_WITH_MARKUP.match(text):
-        text = without_markup(text, links, facts)
-    else:
-        add_targets_in_text(text, links)
-    return without_blobs(bytearray(text), facts)
 
 
 def join_texts(texts: list[str], facts: list[str]) -> str:

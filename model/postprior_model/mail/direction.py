@@ -56,11 +56,11 @@ def in_reading_order(text: str, facts: list[str]) -> str:
     def reordered(found: re.Match[str]) -> str:
         nonlocal runs_left
         line = found[0]
-        if line.isascii() or not _is_shuffled(line):
+        if runs_left < 0 or line.isascii() or not _is_shuffled(line):
             return line
         runs, end = _runs(line, runs_left)
-        runs_left = max(0, runs_left - len(runs) - 1)
-        if end < len(line):
+        runs_left -= len(runs) + 1
+        if runs_left < 0:
             facts.append("limit:direction")
         # From the left, a right-to-left script is drawn last letter first.
         drawn = _RTL_PHRASE.sub(lambda phrase: phrase[0][::-1], _from_the_left(runs))

@@ -18,6 +18,7 @@ MAX_TEXT_CHARS = 512 << 10
 MAX_LINKS = 1000
 MAX_LINK_BYTES = 2048
 MAX_DISGUISED_LINKS = 64  # that are searched for targets, in the links or in one plain text
+MAX_SEARCHED_TEXTS = 4  # of the plain texts, for disguised links
 MAX_TARGETS = 8  # within one link
 MAX_DIRECTION_RUNS = 1 << 15  # of letters and controls, in lines whose order is changed
 MAX_UNPACKING_STEPS = 300_000

@@ -24,7 +24,8 @@ _BASE64_TARGET = re.compile(r"(?:aHR0c|eyJ)[A-Za-z0-9+/_-]{8,}+")  # "http", or 
 _TARGET_WITHOUT_SCHEME = re.compile(
     r"[=/](?:(?<==)(?://|(?=www\.))|(?<=url=|uri=)|(?<=dest=|goto=)|(?<=domain=|target=)"
     r"|(?<=redirect=)|(?<=/)(?:amp/(?:s/)?|[cv]/s/)|(?<=^/)[23][st]m?/)((?:[a-z0-9-]{1,63}+\.){1,8}+"
-    r"(?!(?:s?html?|php|aspx?|jsp|cgi|gif|jpe?g|png|pdf|css|js)\b)[a-z]{2,24}+(?:[/?#]\S*+)?)$",
+    r"(?!(?:s?html?|php|aspx?|jsp|cgi|gif|jpe?g|png|pdf|css|js)\b)[a-z]{2,24}+"
+    r"(?:[/?#][^\0- ]*+|\Z))",
     re.IGNORECASE | re.ASCII,
 )
 _PROOFPOINT_ESCAPES, _URL_SAFE = str.maketrans("-_", "%/"), str.maketrans("-_", "+/")

@@ -33,7 +33,7 @@ _DECLARATIONS = re.compile(
 )
 _SELECTORS = re.compile(
     rb"(?:@media[^{}]{1,100}+\{\s*+)?"
-    rb"(?<!\S)(?:(?:(?:%b|\*)(?![\w-])|(?=[.#\[:][a-z_]))(?:[.#\[:][^\s,{}]++)?[\s,>+]*+)++$"
+    rb"(?<!\S)(?:(?:(?:%b|\*)(?![\w-])|(?=[.#\[:][a-z_]))(?:[.#\[:][^\s,{}]++)?[\s,>+]*+)++"
     % _TAGS,
     re.IGNORECASE,
 )
@@ -74,8 +74,10 @@ def _without_rules(text: bytes) -> bytes:
     *before_blocks, rest = _DECLARATIONS.split(text, _MAX_RULES)
     pieces = []
     for piece in before_blocks:
-        selectors = _SELECTORS.search(piece, max(0, len(piece) - _MAX_SELECTOR_BYTES))
-        pieces.append(piece[: selectors.start()] if selectors else piece)
+        runs = _SELECTORS.finditer(piece, max(0, len(piece) - _MAX_SELECTOR_BYTES))
+        pieces.append(
+            next((piece[: run.start()] for run in runs if run.end() == len(piece)), piece)
+        )
     return b" ".join([*pieces, rest])
 
 

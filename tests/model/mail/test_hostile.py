@@ -118,6 +118,10 @@ HOSTILE = {
         ),
         "limit:links",
     ),
+    "near selectors in many parts": (
+        lambda: MIXED + (b"--b\n\n<p>pills " + (b"a " * 99 + b"x{color:a}") * 20 + b"\n") * 100,
+        None,
+    ),
     "a long transform": (
         lambda: HTML + b"<p style='transform:%b'>a<p>pills" % (b"matrix(9,9,9,1,9,9) " * 200_000),
         None,

@@ -26,7 +26,8 @@ _CODE_PAGES_OF_FONTS = {
     177: 1255, 178: 1256, 186: 1257, 204: 1251, 222: 874, 238: 1250,
 }  # fmt: skip
 _SETTINGS = b"u uc f deff fcharset ansicpg fromhtml htmlrtf v plain bin".split()
-_KNOWN = b"|".join(filter(bytes.isalpha, [*_SETTINGS, *_DESTINATIONS, *_SEPARATORS, *_QUOTES]))
+_COMMANDS = (*_SETTINGS, *_DESTINATIONS, *_SEPARATORS, *_QUOTES)
+_KNOWN = b"|".join(command for command in _COMMANDS if command.isalpha())
 # Most commands only format the text. A token starts by skipping those, and line ends.
 _TOKEN = re.compile(
     rb"(?:\\(?!(?:%b)(?![a-zA-Z]))[a-zA-Z]{1,32}+(?:-?\d{1,10})?+ ?|[\r\n]){0,64}+" % _KNOWN
