@@ -67,7 +67,8 @@ class Classifier:
         message = _read(message)
         if explain:
             return self._current().explain(message, prior=prior)
-        return self._score_tokens(self._tokenizer.tokenize(message), prior=prior)
+        model = self._current()
+        return model.score(model.tokenize(message), prior=prior)
 
     def calibrate(self) -> Calibration:
         """Refits the calibration now. Scoring does so by itself once enough has changed."""
@@ -90,7 +91,7 @@ class Classifier:
         if isinstance(messages, str | bytes):
             raise TypeError("estimate_prior takes many messages, such as a list, and not one")
         model = self._current()
-        evidence = [model.evidence(self._tokenizer.tokenize(_read(each))) for each in messages]
+        evidence = [model.evidence(model.tokenize(_read(each))) for each in messages]
         return estimate_prevalence(Histogram.of(evidence), model.calibration)
 
     @property
@@ -136,7 +137,7 @@ class Classifier:
         known = self._lessons.get(identity)
         if known is None:
             self._apply([(tokens, label, 1)])
-            self._lessons[identity] = _Lesson(tokens, label, sample)
+            self._lessons[identity] = _Lesson(tokens.as_lesson(), label, sample)
             return True
         if known.label != label:
             self._apply([(known.tokens, known.label, -1), (known.tokens, label, 1)])

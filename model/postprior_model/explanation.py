@@ -1,4 +1,4 @@
-"""Shares a score's log-odds out among its fields, tokens and signals."""
+"""Shares a score's log-odds out among its fields, tokens, signals and worst passage."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -11,13 +11,34 @@ from postprior_model.calibration import Calibration
 from postprior_model.calibration.odds import logit
 from postprior_model.counts.token_counts import HAM, SPAM, Pairs
 from postprior_model.kernels import kernel, step
+from postprior_model.naive_bayes.passages import PASSAGE_WEIGHT
 from postprior_model.naive_bayes.text import TextShares
-from postprior_model.score import Explanation, Score, SignalShare, TokenShare
+from postprior_model.score import Explanation, Passage, Score, SignalShare, TokenShare
 from postprior_model.tokens import Field, Tokens
-from postprior_model.tokens.descriptions import Sources, read_excerpts
+from postprior_model.tokens.descriptions import Rows, ScannedText, Sources, read_excerpts
 
 _TOKENS_PER_LABEL = 15
 _NEAR_ZERO = 1e-6
+
+
+class PassageReasons(NamedTuple):
+    """The part of `Reasons` for a passage that raised the evidence."""
+
+    added_evidence: float
+    text: str
+    excerpts: str
+    numbers: NDArray[np.floating]
+
+    @classmethod
+    def of(
+        cls, added_evidence: float, tokens: Tokens, sources: Sources, rows: Rows, shares: TextShares
+    ) -> Self:
+        """`shares` are those of the passage's `rows` among the keys and the tail."""
+        assert isinstance(sources, ScannedText)  # Only `mail-1` has passages.
+        for_spam = PASSAGE_WEIGHT * shares.by_token.clip(0)
+        strongest, numbers = _strongest(for_spam, shares.log_ratios, shares.pairs)
+        excerpts = sources.excerpts(tokens.keys_and_tail(), rows[strongest])
+        return cls(added_evidence, sources.passage(rows), excerpts, numbers)
 
 
 class Reasons(NamedTuple):
@@ -36,6 +57,7 @@ class Reasons(NamedTuple):
     """Of the strongest tokens, for `read_excerpts`."""
     numbers: NDArray[np.floating]
     """A row for each of those: its share, its log ratio, and its spam and ham counts."""
+    passage: PassageReasons | None = None
 
     @classmethod
     def of(
@@ -67,25 +89,44 @@ class Reasons(NamedTuple):
         slope = self.slope
         fields = {field.name.lower(): slope * self.by_field[field] for field in Field}
         fields["signals"] = slope * sum(share for _, _, share in self.signals)
-        rows = zip(read_excerpts(self.excerpts), self.numbers.tolist(), strict=True)
-        strongest = [
-            TokenShare(text, field.name.lower(), slope * share, log_ratio, int(spam), int(ham))
-            for (field, text), (share, log_ratio, spam, ham) in rows
-        ]
+        strongest, passage = _token_shares(self, slope), None
+        if self.passage:
+            share = fields["passage"] = slope * self.passage.added_evidence
+            passage = Passage(self.passage.text, share, _token_shares(self.passage, slope))
         signals = [SignalShare(name, value, slope * share) for name, value, share in self.signals]
-        return Explanation(logit(self.prior), self.offset, fields, strongest, signals)
+        return Explanation(logit(self.prior), self.offset, fields, strongest, signals, passage)
 
     def to_stored(self) -> tuple[object, ...]:
-        """Plain values for MessagePack. The tokens' numbers keep seven digits."""
-        excerpts = self.excerpts.encode(errors="surrogatepass")
-        by_field = self.by_field[: len(Field)]
-        return *self[:3], by_field, self.signals, excerpts, self.numbers.astype("<f4").tobytes()
+        """Plain values for MessagePack. The tokens' numbers keep seven digits.
+
+        A passage keeps its tokens, but not its text: nothing stores a message's body.
+        """
+        stored = *self[:3], self.by_field[: len(Field)], self.signals, *_packed(self)
+        if self.passage:
+            return *stored, self.passage.added_evidence, *_packed(self.passage)
+        return stored
 
     @classmethod
     def from_stored(cls, stored: Any) -> Self:
-        prior, offset, slope, by_field, signals, excerpts, numbers = stored
-        text, rows = excerpts.decode(errors="surrogatepass"), np.frombuffer(numbers, "<f4")
-        return cls(prior, offset, slope, by_field, signals, text, rows.reshape(-1, 4))
+        prior, offset, slope, by_field, signals, excerpts, numbers, *rest = stored
+        passage = PassageReasons(rest[0], "", *_unpacked(*rest[1:])) if rest else None
+        return cls(prior, offset, slope, by_field, signals, *_unpacked(excerpts, numbers), passage)
+
+
+def _token_shares(reasons: Reasons | PassageReasons, slope: float) -> list[TokenShare]:
+    rows = zip(read_excerpts(reasons.excerpts), reasons.numbers.tolist(), strict=True)
+    return [
+        TokenShare(text, field.name.lower(), slope * share, log_ratio, int(spam), int(ham))
+        for (field, text), (share, log_ratio, spam, ham) in rows
+    ]
+
+
+def _packed(reasons: Reasons | PassageReasons) -> tuple[bytes, bytes]:
+    return reasons.excerpts.encode(errors="surrogatepass"), reasons.numbers.astype("<f4").tobytes()
+
+
+def _unpacked(excerpts: bytes, numbers: bytes) -> tuple[str, NDArray[np.floating]]:
+    return excerpts.decode(errors="surrogatepass"), np.frombuffer(numbers, "<f4").reshape(-1, 4)
 
 
 @kernel(allocates=True)

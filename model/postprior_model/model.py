@@ -10,9 +10,10 @@ from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
 from postprior_model.calibration.odds import logit
 from postprior_model.counts import Counts
-from postprior_model.explanation import Reasons
+from postprior_model.explanation import PassageReasons, Reasons
 from postprior_model.message import LABELS, Label, Message
 from postprior_model.naive_bayes import TextModel
+from postprior_model.naive_bayes.passages import NO_PASSAGE, passage_counts_for
 from postprior_model.score import Score, Verdict
 from postprior_model.settings import Settings
 from postprior_model.signals import SignalModel
@@ -74,6 +75,15 @@ class Model:
         self.prior = _training_share(counts) if prior is None else check_prior(prior)
         self.missing = _missing(counts, settings)
         """Why every verdict is `unsure` for now, or `None`."""
+        # The textbook's sum stays plain, and its bag of words has no order.
+        self._has_passages = (
+            settings.combine == "fields" and tokenizer.options.tokenizer == "mail-1"
+        )
+        self._judges_passages = settings.passages and self._has_passages
+        self.tokenize = (
+            tokenizer.tokenize if self._judges_passages else tokenizer.tokenize_without_tail
+        )
+        """Gives the tokens that this model scores. Equal in two models that need the same."""
         self._signals = SignalModel(counts.signals, settings.alpha)
         self._text: TextModel | None = None
 
@@ -88,31 +98,41 @@ class Model:
         return self._text
 
     def evidence(self, tokens: Tokens) -> float:
-        """The Naive Bayes sum, before calibration and prior. Positive means spam."""
-        evidence = self.prepare().evidence(tokens)
-        if tokens.signals:
-            evidence += math.fsum(self._signal_shares(tokens).values())
-        return evidence
+        """What the message says, before calibration and prior. Positive means spam."""
+        whole, passage = self._evidence(tokens, self._judges_passages)
+        return max(whole, passage_counts_for(passage, self.settings))
 
     def held_out_evidence(self, lessons: Sequence[tuple[Tokens, Label]]) -> Floats:
         """For each learned message, the evidence it would get had it alone not been learned."""
-        text = self.prepare()
-        evidence = np.empty(len(lessons))
-        for i, (tokens, label) in enumerate(lessons):
-            evidence[i] = text.held_out_evidence(tokens, label)
-            if tokens.signals:
-                evidence[i] += math.fsum(self._signal_shares(tokens, label).values())
-        return evidence
+        found = (self._evidence(tokens, self._judges_passages, label) for tokens, label in lessons)
+        evidence = [max(whole, passage_counts_for(worst, self.settings)) for whole, worst in found]
+        return np.array(evidence, np.float64)
 
     def score(self, tokens: Tokens, *, prior: float | None = None) -> Score:
         """The verdict, under the model's prior unless another is given."""
         prior = self.prior if prior is None else check_prior(prior)
-        evidence = self.evidence(tokens)
+        evidence, passage = self._evidence(tokens, self._judges_passages)
+        found = None
+        if passage != NO_PASSAGE:
+            evidence, found = max(evidence, passage_counts_for(passage, self.settings)), passage
         log_odds = self.calibration.log_ratio(evidence) + logit(prior)
         tail = math.exp(-abs(log_odds))
         probability = (1.0 if log_odds >= 0 else tail) / (1.0 + tail)
         verdict = self._verdict(probability)
-        return Score(verdict, probability, log_odds, prior, evidence, self.missing)
+        return Score(verdict, probability, log_odds, prior, evidence, self.missing, None, found)
+
+    def passage_log_odds(self, tokens: Tokens, score: Score) -> float | None:
+        """The log-odds of the message cut down to its worst passage, with no discount.
+
+        `score` is that of `tokens`. This answers also while `passages` is off, if the tokens have
+        their tail. `None` if the body is no longer than a passage, or the model has no passages.
+        """
+        passage = score._passage_evidence
+        if self._has_passages and not self._judges_passages:
+            passage = self._evidence(tokens, True)[1]
+        if passage is None or passage == NO_PASSAGE:
+            return None
+        return self.calibration.log_ratio(passage) + logit(score.prior)
 
     def explain(self, message: Message, *, prior: float | None = None) -> Score:
         """The same as `score`, with its `explanation`."""
@@ -124,7 +144,26 @@ class Model:
         """What the explanation is made from, for the score that this model gave these tokens."""
         signal_shares = self._signal_shares(tokens) if tokens.signals else {}
         text_shares = self.prepare().shares(tokens)
-        return Reasons.of(score, self.calibration, tokens, sources, text_shares, signal_shares)
+        reasons = Reasons.of(score, self.calibration, tokens, sources, text_shares, signal_shares)
+        passage = score._passage_evidence
+        if passage is not None and score.evidence == passage_counts_for(passage, self.settings):
+            added = score.evidence - self._evidence(tokens, False)[0]
+            rows, shares = self.prepare().worst_passage(tokens)
+            return reasons._replace(passage=PassageReasons.of(added, tokens, sources, rows, shares))
+        return reasons
+
+    def _evidence(
+        self, tokens: Tokens, passages: bool, held_out: Label | None = None
+    ) -> tuple[float, float]:
+        """Of the whole message, and of its worst passage. The signals count in both."""
+        if held_out:
+            whole, passage = self.prepare().held_out_evidence(tokens, held_out, passages)
+        else:
+            whole, passage = self.prepare().evidence(tokens, passages)
+        if tokens.signals:
+            signals = math.fsum(self._signal_shares(tokens, held_out).values())
+            return whole + signals, passage + signals
+        return whole, passage
 
     def _signal_shares(self, tokens: Tokens, held_out: Label | None = None) -> dict[str, float]:
         ratios = self._signals.log_ratios(tokens.signals, held_out)

@@ -1,6 +1,6 @@
 """What scoring gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Verdict = Literal["spam", "ham", "unsure"]
@@ -31,6 +31,18 @@ class SignalShare:
 
 
 @dataclass(frozen=True, slots=True)
+class Passage:
+    """The stretch of the body that raised a score above that of the whole text."""
+
+    text: str
+    """On one line, and at most about 600 characters. Empty in the journal."""
+    log_odds: float
+    """How much it raised the score: the share `passage` of the explanation's `fields`."""
+    tokens: list[TokenShare]
+    """Up to 15 of its tokens that are most like spam, each with its share within the passage."""
+
+
+@dataclass(frozen=True, slots=True)
 class Explanation:
     """A score in parts: `prior_log_odds + offset + sum(fields.values())` is its log-odds."""
 
@@ -38,10 +50,11 @@ class Explanation:
     offset: float
     """The calibrated log-likelihood ratio of no evidence at all."""
     fields: dict[str, float]
-    """The share of each field, and of the `signals`."""
+    """The share of each field, of the `signals`, and of the `passage` if there is one."""
     tokens: list[TokenShare]
     """Up to 15 for each label, from the most like spam to the most like ham."""
     signals: list[SignalShare]
+    passage: Passage | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +68,9 @@ class Score:
     prior: float
     """The share of spam that was assumed."""
     evidence: float
-    """The Naive Bayes sum, before calibration and prior."""
+    """The Naive Bayes sum, raised by a passage like spam, before calibration and prior."""
     reason: str | None = None
     """What is missing, while too little has been learned for any verdict but `unsure`."""
     explanation: Explanation | None = None
+    _passage_evidence: float | None = field(default=None, repr=False, compare=False)
+    """Of the worst passage, if one was sought and found. Read by `Model.passage_log_odds`."""

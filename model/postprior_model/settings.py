@@ -21,6 +21,10 @@ class Settings(BaseModel):
         default="fields",
         description="`fields` damps each field's evidence; `sum` is the textbook's plain sum.",
     )
+    passages: bool = Field(
+        default=True,
+        description="Also judge by the worst passage. No effect with `combine=sum` or `words-1`.",
+    )
     min_df: int = Field(
         default=1, ge=1, le=1_000_000, description="Ignore tokens seen in fewer messages."
     )

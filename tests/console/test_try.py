@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.steps import button, hold, open_file, paste, verdict
+from tests.support.padded import PITCH, padded
 from tests.support.processes import Server
 from tests.support.samples import text
 
@@ -48,6 +49,22 @@ def test_the_parts_shown_add_up_to_the_services_score(visit, server, label):
     assert min(numbers(page.get_by_label("Tokens for spam").locator(".number")), default=0) >= 0
     assert max(numbers(page.get_by_label("Tokens for ham").locator(".number")), default=0) <= 0
     assert server.metric("postprior_verdicts_total") == traffic
+
+
+def test_a_padded_spam_shows_its_worst_passage_as_text(visit, server):
+    message = padded(2000, pitch=PITCH.replace(" ", " <u> ", 30).replace("<u> ", "", 29))
+    score = server.http.post("/v1/score?explain=true", json={"text": message}).json()
+    passage = score["explanation"]["passage"]["text"]
+
+    page = visit(server, "/#try")
+    paste(page, message)
+
+    assert "<u>" in passage
+    expect(page.locator(".passage")).to_have_text(passage)
+    expect(page.get_by_role("rowheader", name="Worst passage")).to_be_visible()
+    *parts, total = numbers(page.locator(".parts .number"))
+    assert sum(parts) == total
+    assert float(total) == pytest.approx(score["log_odds"], abs=0.0051)
 
 
 def test_the_verdict_follows_a_supposed_prior_and_the_real_one_stays(visit, server):

@@ -37,7 +37,8 @@ def restore(server, backup):
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recovery")
-    with Redis(folder) as redis, Server(folder, redis.url) as server:
+    # The first release reads this store too, so it stays in format 1.
+    with Redis(folder) as redis, Server(folder, redis.url, "--no-passages") as server:
         post(server, "first", LEARNED).raise_for_status()
         server.http.post("/v1/calibration").raise_for_status()
         good = server.http.get("/v1/backup").raise_for_status().content

@@ -86,13 +86,20 @@ def test_three_releases_share_a_store_through_an_upgrade_and_back(tmp_path, shar
     prefix = "--redis-prefix", place.redis_prefix
     programs = released_postprior(), POSTPRIOR, later_postprior(tmp_path / "later", LATER)
     first, this, later = (Server(tmp_path, place.store, *prefix, program=p) for p in programs)
-    with first, this, later:
+    with first, this, later:  # The first release creates the store.
         learned = []
         assert_all_learn([first, this, later], learned)
         later.http.patch("/v1/settings", json={"alpha": 0.1}).raise_for_status()
         assert_all_learn([first, this, later], learned)
         released_record = stored_record(place)
         assert released_record["format"] == 1
+
+        assert this.model()["settings"]["passages"] is False
+        this.http.patch("/v1/settings", json={"passages": True}).raise_for_status()
+        assert_asks_for_an_upgrade(first, "format 2")
+        this.http.patch("/v1/settings", json={"passages": False}).raise_for_status()
+        assert stored_record(place) == released_record
+        assert_all_learn([first, this, later], learned)
 
         later.http.patch("/v1/settings", json={"shine": 3}).raise_for_status()
         assert stored_record(place) == released_record | {"format": 2, "features": ["shine"]}

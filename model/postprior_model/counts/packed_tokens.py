@@ -2,6 +2,7 @@
 
 In the pieces of `packing`: the form (1, or 2 with term counts); the signals by name, each a text,
 a kind and a text or a number; the keys in the tokenizer's order; and in form 2 their counts.
+Tokens with a tail start with the form 3 and the tail's keys, and go on as above.
 """
 
 import math
@@ -17,15 +18,17 @@ from postprior_model.counts.packing import (
     pack_text,
 )
 from postprior_model.counts.token_counts import are_distinct
-from postprior_model.tokens import Tokens
+from postprior_model.tokens import FIELD_MASK, Field, Tokens
 
-_ONCE_EACH, _COUNTED = 1, 2
+_ONCE_EACH, _COUNTED, _WITH_TAIL = 1, 2, 3
 _TEXT, _NUMBER = 0, 1
 _KEYS_ONLY = pack_size(_ONCE_EACH) + pack_size(0)
 
 
 def pack_tokens(tokens: Tokens) -> bytes:
     """About 8 bytes a token. Holds hashes and signals, and none of the message's text."""
+    if (tail := tokens.as_lesson().tail) is not None:
+        return pack_size(_WITH_TAIL) + pack_keys(tail) + pack_tokens(tokens._replace(tail=None))
     if tokens.counts is None and not tokens.signals:
         return _KEYS_ONLY + pack_keys(tokens.keys)
     parts = [pack_size(_ONCE_EACH if tokens.counts is None else _COUNTED)]
@@ -44,7 +47,11 @@ def pack_tokens(tokens: Tokens) -> bytes:
 def unpack_tokens(data: bytes) -> Tokens:
     """The inverse of `pack_tokens`. Raises `ValueError` for bytes that it cannot have written."""
     reader = Reader(data, "stored tokens")
-    form = reader.size()
+    form, tail = reader.size(), None
+    if form == _WITH_TAIL:
+        tail, form = reader.keys(), reader.size()
+        in_body = (tail & FIELD_MASK <= Field.PAIRS) & (tail != 0)
+        reader.require(len(tail) and in_body.all(), "the tail is not of the body")
     reader.require(form in (_ONCE_EACH, _COUNTED), f"format {form} is unknown to this release")
     signals = _read_signals(reader)
     keys = reader.keys()
@@ -55,7 +62,17 @@ def unpack_tokens(data: bytes) -> Tokens:
         reader.require(((wide > 0) & (wide < 1 << 32)).all(), "a count is out of range")
         counts = wide.astype(np.uint32)
     reader.finish()
-    return Tokens(keys, counts, signals)
+    return Tokens(keys, counts, signals, tail)
+
+
+def has_tail(data: bytes) -> bool:
+    """Whether these packed tokens have a tail."""
+    return data.startswith(pack_size(_WITH_TAIL))
+
+
+def without_tail(data: bytes) -> bytes:
+    """The same packed tokens, as the first release wrote them."""
+    return pack_tokens(unpack_tokens(data)._replace(tail=None)) if has_tail(data) else data
 
 
 def _read_signals(reader: Reader) -> dict[str, str | float]:

@@ -11,11 +11,13 @@ from postprior_model.counts.hash_table import Words, fill_pairs
 from postprior_model.counts.summary import FIELDS, TOKENS
 from postprior_model.counts.token_counts import HAM, SPAM, Keys, Pairs
 from postprior_model.kernels import kernel
+from postprior_model.kernels.gil import release_gil, retake_gil
 from postprior_model.naive_bayes.counted import (
     KEY_FIELD,
     Messages,
 )
 from postprior_model.naive_bayes.damping import damp
+from postprior_model.naive_bayes.passages import NO_PASSAGE, find_worst_passage
 from postprior_model.naive_bayes.smoothing import (
     fill_log_denominators,
     fill_ratios,
@@ -27,15 +29,21 @@ def damped_multinomial(
     words: Words,
     starts: Words,
     keys: Keys,
+    tail_start: int,
+    passages: bool,
     alpha: float,
     logs: Floats,
     shifts: Floats,
-    by_field: Floats,
+    evidence: Floats,
 ) -> None:
+    """Fills in `evidence`: each field's share, and last that of the worst passage."""
+    released = release_gil(len(keys))
     pairs, ratios, none = np.empty((len(keys), 2), np.int64), np.empty(len(keys)), np.empty(0)
     fill_pairs(words, starts, keys, np.bool_(False), pairs)
     fill_ratios(keys, pairs, none, alpha, logs, shifts, 1.0, 1.0, ratios)
-    damp(keys, ratios, none, by_field, none)
+    damp(keys[:tail_start], ratios, none, evidence, none)
+    evidence[FIELDS] = find_worst_passage(keys, ratios, none)[0] if passages else NO_PASSAGE
+    retake_gil(released)
 
 
 @kernel(allocates=True)
@@ -63,22 +71,23 @@ def held_out_multinomial(
     words: Words,
     starts: Words,
     keys: Keys,
+    passages: bool,
     column: int,
     messages: Messages,
     totals: Floats,
     alpha: float,
     logs: Floats,
-    by_field: Floats,
+    evidence: Floats,
 ) -> None:
     """`damped_multinomial`, after taking each key out of `column` once, and out of `totals`.
 
-    A key that has no count there makes the result NaN.
+    A key that has no count there makes the result NaN. There is no tail.
     """
     pairs, ratios, none = np.empty((len(keys), 2), np.int64), np.empty(len(keys)), np.empty(0)
     fill_pairs(words, starts, keys, np.bool_(False), pairs)
     for i in range(len(keys)):
         if pairs[i, column] == 0:
-            by_field[0] = np.nan
+            evidence[0] = np.nan
             return
         pairs[i, column] -= 1
         totals[keys[i] & KEY_FIELD, column] -= 1
@@ -88,4 +97,5 @@ def held_out_multinomial(
     for field in range(FIELDS):
         shifts[field] = denominators[HAM, field] - denominators[SPAM, field]
     fill_ratios(keys, pairs, none, alpha, logs, shifts, 1.0, 1.0, ratios)
-    damp(keys, ratios, none, by_field, none)
+    damp(keys, ratios, none, evidence, none)
+    evidence[FIELDS] = find_worst_passage(keys, ratios, none)[0] if passages else NO_PASSAGE

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from postprior_model.arrays import Floats
 from postprior_model.counts import Counts
@@ -28,19 +29,23 @@ from postprior_model.naive_bayes.fused import (
     multinomial_shares,
 )
 from postprior_model.naive_bayes.multinomial import Multinomial
+from postprior_model.naive_bayes.passages import NO_PASSAGE, find_worst_passage
 from postprior_model.naive_bayes.smoothing import (
     log_table,
 )
 from postprior_model.naive_bayes.tfidf import inverse_frequencies
 from postprior_model.naive_bayes.vocabulary import Vocabulary
 from postprior_model.settings import Settings
-from postprior_model.tokens import Tokenizer, Tokens
+from postprior_model.tokens import Field, Tokenizer, Tokens
 
 _EVENT_MODELS: dict[str, type[EventModel]] = {
     "multinomial": Multinomial,
     "complement": Complement,
     "bernoulli": Bernoulli,
 }
+
+TextEvidence = tuple[float, float]
+"""Of the whole text, and of its worst passage."""
 
 
 class TextShares(NamedTuple):
@@ -73,14 +78,16 @@ class TextModel:
                 self._event_model.shifts,
             )
 
-    def evidence(self, tokens: Tokens) -> float:
+    def evidence(self, tokens: Tokens, passages: bool) -> TextEvidence:
+        """The worst passage is sought only with `passages`."""
+        keys = tokens.keys_and_tail() if passages else tokens.keys
         if self._fused_arguments and tokens.counts is None:
-            by_field = np.empty(FIELDS)
+            found = np.empty(FIELDS + 1)
             if self._counts.run_on_table(
-                damped_multinomial, tokens.keys, *self._fused_arguments, by_field
+                damped_multinomial, keys, len(tokens.keys), passages, *self._fused_arguments, found
             ):
-                return math.fsum(by_field.tolist())
-        return self._evidence(self._event_model, tokens, self._look_up(tokens.keys))
+                return _summed(found)
+        return self._evidence(self._event_model, tokens, self._look_up(keys), passages)
 
     def shares(self, tokens: Tokens) -> TextShares:
         size = len(tokens.keys)
@@ -94,16 +101,30 @@ class TextModel:
         by_field = self._field_shares(self._event_model, tokens, counted, by_token)
         return TextShares(counted.pairs, self._event_model.log_ratios(counted), by_token, by_field)
 
-    def held_out_evidence(self, tokens: Tokens, label: Label) -> float:
+    def worst_passage(self, tokens: Tokens) -> tuple[NDArray[np.int64], TextShares]:
+        """Its rows among the keys and the tail, and their shares in the message cut down to it."""
+        counted = self._look_up(tokens.keys_and_tail())
+        keys, log_ratios = counted.keys, self._event_model.log_ratios(counted)
+        _, first, end = find_worst_passage(keys, log_ratios, counted.weights)
+        in_body = keys & KEY_FIELD <= Field.PAIRS
+        rows = first + np.flatnonzero(in_body[first:end])
+        cut = self.shares(Tokens(np.concatenate([keys[rows], keys[~in_body]])))
+        own = slice(len(rows))
+        return rows, TextShares(
+            cut.pairs[own], cut.log_ratios[own], cut.by_token[own], cut.by_field
+        )
+
+    def held_out_evidence(self, tokens: Tokens, label: Label, passages: bool) -> TextEvidence:
         """What `evidence` would give after unlearning this message, at the cost of its size."""
         keys, column = tokens.keys, LABELS.index(label)
         messages = self._messages[SPAM] - (column == SPAM), self._messages[HAM] - (column == HAM)
-        if self._fused_arguments and tokens.counts is None and min(messages) >= 0:
-            by_field, totals = np.empty(FIELDS), self._totals_at(messages).copy()
-            arguments = keys, column, messages, totals, *self._fused_arguments[:2], by_field
+        tail = tokens.tail if passages else None
+        if self._fused_arguments and tokens.counts is None and tail is None and min(messages) >= 0:
+            found, totals = np.empty(FIELDS + 1), self._totals_at(messages).copy()
+            arguments = keys, passages, column, messages, totals, *self._fused_arguments[:2], found
             is_settled = self._counts.run_on_table(held_out_multinomial, *arguments)
-            if is_settled and not math.isnan(by_field[0]):
-                return math.fsum(by_field.tolist())
+            if is_settled and not math.isnan(found[0]):
+                return _summed(found)
         before = self._counts.look_up(keys)
         after = before.copy()
         after[:, column] -= 1 if tokens.counts is None else tokens.counts
@@ -115,10 +136,31 @@ class TextModel:
         counted = self._counted(keys, after, messages)
         old_part = self._add_up(self._counted(keys, before, messages), OMITTED, messages)
         totals = self._totals_at(messages) - old_part + self._add_up(counted, OMITTED, messages)
-        return self._evidence(self._kind(self._settings, messages, totals), tokens, counted)
+        if tail is not None:
+            # A key of the tail was counted if it is among the message's own keys too.
+            order = np.argsort(keys)
+            rows = order[keys.searchsorted(tail, sorter=order) % len(keys)]
+            pairs = np.where((keys[rows] == tail)[:, None], after[rows], self._look_up(tail).pairs)
+            counted = self._counted(
+                tokens.keys_and_tail(), np.concatenate([after, pairs]), messages
+            )
+        event_model = self._kind(self._settings, messages, totals)
+        return self._evidence(event_model, tokens, counted, passages)
 
-    def _evidence(self, event_model: EventModel, tokens: Tokens, counted: CountedTokens) -> float:
-        return math.fsum(self._field_shares(event_model, tokens, counted, OMITTED).tolist())
+    def _evidence(
+        self, event_model: EventModel, tokens: Tokens, counted: CountedTokens, passages: bool
+    ) -> TextEvidence:
+        """With `passages`, `counted` holds the tail too. A passage counts each token once."""
+        passage = NO_PASSAGE
+        if passages:
+            log_ratios = event_model.log_ratios(counted)
+            passage = find_worst_passage(counted.keys, log_ratios, counted.weights)[0]
+            if event_model.absent is not None:
+                passage += math.fsum(event_model.absent.tolist())
+            size = len(tokens.keys)
+            counted = CountedTokens(tokens.keys, counted.pairs[:size], counted.weights[:size])
+        by_field = self._field_shares(event_model, tokens, counted, OMITTED)
+        return math.fsum(by_field.tolist()), passage
 
     def _field_shares(
         self, event_model: EventModel, tokens: Tokens, counted: CountedTokens, by_token: Floats
@@ -169,3 +211,10 @@ class TextModel:
             *counted, sizes, self._kind.terms(self._settings.alpha, messages, counted), totals
         )
         return totals
+
+
+def _summed(found: Floats) -> TextEvidence:
+    """What a fused kernel filled in."""
+    by_field = found.tolist()
+    passage = by_field.pop()
+    return math.fsum(by_field), passage

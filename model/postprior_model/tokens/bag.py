@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from postprior_model.kernels import inlined_step, step
-from postprior_model.tokens.fields import Field
+from postprior_model.tokens.fields import FIELD_MASK, Field
 from postprior_model.tokens.hashing import key_of
 
 QUOTAS = {
@@ -41,6 +41,7 @@ _CAPACITY = sum(QUOTAS.values())
 _SLOT_BITS = 13
 _SLOTS = 1 << _SLOT_BITS
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
+_FIELD_BITS, _PAIRS = np.uint64(FIELD_MASK), np.uint64(Field.PAIRS)
 
 # One record instead of several arrays: compiled code passes a record as a bare pointer, while
 # each array would cost two atomic reference counts per token.
@@ -67,6 +68,19 @@ def clear(bag: Bag) -> None:
     slots = bag.slots
     for slot in range(_SLOTS):
         slots[np.uint64(slot)] = 0
+
+
+@step
+def keep_inner_body(bag: Bag) -> None:
+    """Drop all but the body's words and runs, and the runs that open it. Add nothing after this."""
+    kept = 0
+    for row in range(bag.size):
+        key, style = bag.keys[row], bag.origins[row, 0]
+        bag.keys[kept] = key
+        for column in range(3):
+            bag.origins[kept, column] = bag.origins[row, column]
+        kept += int(key & _FIELD_BITS <= _PAIRS and style != OPENING)
+    bag.size = kept
 
 
 @step

@@ -26,6 +26,7 @@ _STYLES = 16
 _TERM = _STYLES - 1
 """The style of text that is readable already."""
 _LONGEST, _LONGEST_NAME = 80, 64
+_LONGEST_PASSAGE = 600
 _EXCERPT_SIZE = _LONGEST + _LONGEST_NAME + 8
 _GAP, _ATTACHMENT = (np.array([*map(ord, text)], np.int32) for text in (" … ", "attachment"))
 _ZERO, _NINE, _UNPRINTABLE = ord("0"), ord("9"), 1
@@ -56,9 +57,19 @@ class ScannedText(NamedTuple):
     headers: int
     facts: int
     origins: NDArray[np.int32]
+    """A row for each key, and then for each key of the tail."""
 
     def excerpts(self, keys: Keys, rows: Rows) -> str:
         return utf_32_le_decode(_excerpts(keys, rows, *self).data, "surrogatepass")[0]
+
+    def passage(self, rows: Rows) -> str:
+        """The text from the first of these tokens to the last, on one printable line."""
+        start, end = self.origins[rows, 1].min(), self.origins[rows, 2].max()
+        words = utf_32_le_decode(self.text[start:end].data, "surrogatepass")[0].split()
+        text, half = " ".join(words), _LONGEST_PASSAGE // 2
+        if len(text) > _LONGEST_PASSAGE:
+            text = f"{text[:half]} … {text[-half:]}"
+        return "".join(filter(str.isprintable, text))
 
 
 class Terms(NamedTuple):

@@ -1,6 +1,7 @@
 """`mail-1`: every field of a message, in one compiled pass."""
 
 import threading
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from postprior_model.kernels import kernel
 from postprior_model.kernels.gil import release_gil, retake_gil
 from postprior_model.message import Message
 from postprior_model.tokens.alphabet import Text, code_points
-from postprior_model.tokens.bag import BAG, clear
+from postprior_model.tokens.bag import BAG, clear, keep_inner_body
 from postprior_model.tokens.fields import Field
 from postprior_model.tokens.hashing import EMPTY, hash_of
 from postprior_model.tokens.headers import add_fact, add_header
@@ -39,6 +40,8 @@ class Scan:
         self.size = 0
         self.scanned: tuple[Text, NDArray[np.int64], int, int]
         """The joined pieces, their lengths, and the numbers of headers and of facts."""
+        self.unread = 0
+        """How many characters at the end of the body found no room. They are its tail."""
         self._columns: dict[str, NDArray[Any]] = {name: self.bags[name][0] for name in _COLUMNS}
 
     def column(self, name: Literal["keys", "counts", "origins"]) -> NDArray[Any]:
@@ -73,13 +76,27 @@ def scan(message: Message, grams: Grams) -> Scan:
     text = code_points(" ".join(pieces))
     found = _PER_THREAD.scan
     found.scanned = text, lengths, len(message.headers), len(message.structure)
-    found.size = _scan(found.bags, *found.scanned, *grams)
+    found.size, found.unread = _scan(found.bags, *found.scanned, *grams, False)
     return found
 
 
 def last_scan() -> Scan:
     """This thread's."""
     return _PER_THREAD.scan
+
+
+def scan_tail(found: Scan, grams: Grams) -> Iterator[int]:
+    """Fills `found` with what it left unread of the body, as many times as that takes.
+
+    Each time, yields what to add to its origins to get places in the scanned text.
+    """
+    text, lengths, _, _ = found.scanned
+    end = int(lengths[0] + 1 + lengths[1])
+    while found.unread:
+        # A scan takes the character in front of the body for the space after an empty subject.
+        shift, rest = end - found.unread - 1, np.array([0, found.unread])
+        found.size, found.unread = _scan(found.bags, text[shift:end], rest, 0, 0, *grams, True)
+        yield shift
 
 
 @kernel()
@@ -92,17 +109,22 @@ def _scan(
     fewest: int,
     most: int,
     every: bool,
-) -> int:
-    released = release_gil(len(text))
+    is_tail: bool,
+) -> tuple[int, int]:
+    # A tail's scan soon fills the bag, however long the text is.
+    released = release_gil(0 if is_tail else len(text))
     bag = bags[0]
     clear(bag)
     grams = (fewest, most, every)
     body = lengths[0] + 1
-    add_prose(bag, text, 0, lengths[0], _SUBJECT, _SUBJECT, grams)
-    add_prose(bag, text, body, body + lengths[1], _BODY, _PAIRS, grams)
+    add_prose(bag, text, 0, lengths[0], _SUBJECT, _SUBJECT, grams, is_tail)
+    body_end = body + lengths[1]
+    unread = body_end - add_prose(bag, text, body, body_end, _BODY, _PAIRS, grams, is_tail)
+    if is_tail:
+        keep_inner_body(bag)
 
     first_fact = 2 + 2 * headers
-    name, at = EMPTY, body + lengths[1] + 1
+    name, at = EMPTY, body_end + 1
     for piece in range(2, len(lengths)):
         stop = at + min(lengths[piece], _VALUE_CHARACTERS)
         if piece >= first_fact + facts:
@@ -118,4 +140,4 @@ def _scan(
             name = hash_lower(text, at, stop)
         at += lengths[piece] + 1
     retake_gil(released)
-    return int(bag.size)
+    return int(bag.size), unread

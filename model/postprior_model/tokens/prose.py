@@ -33,29 +33,46 @@ _UNREAD = hash_of("limit:words")
 
 @step
 def add_prose(
-    bag: Bag, text: Text, at: int, stop: int, field: int, run_field: int, grams: Grams
-) -> None:
+    bag: Bag,
+    text: Text,
+    at: int,
+    stop: int,
+    field: int,
+    run_field: int,
+    grams: Grams,
+    is_tail: bool,
+) -> int:
     """Add words to `field` and runs of them to `run_field`, until the words fill their quota.
 
     The start and the end of the text count as words within a run: how a message opens and how it
     closes say more than the same words elsewhere.
+
+    Returns the start of the first word that found no room for itself or its runs, or else `stop`.
+    In a tail, reading ends at that word.
     """
     fewest, most, every = grams
     if fewest == 1 and most == 2 and not every:
         # With the defaults as constants, the compiler makes a leaner loop for them.
-        _add_prose(bag, text, at, stop, field, run_field, (1, 2, False))
-    else:
-        _add_prose(bag, text, at, stop, field, run_field, grams)
+        return _add_prose(bag, text, at, stop, field, run_field, (1, 2, False), is_tail)
+    return _add_prose(bag, text, at, stop, field, run_field, grams, is_tail)
 
 
 @inlined_step
 def _add_prose(
-    bag: Bag, text: Text, at: int, stop: int, field: int, run_field: int, grams: Grams
-) -> None:
+    bag: Bag,
+    text: Text,
+    at: int,
+    stop: int,
+    field: int,
+    run_field: int,
+    grams: Grams,
+    is_tail: bool,
+) -> int:
     fewest, most, every = grams
     # The last four words and where they start, newest first.
     recent, starts = (_EDGE, _EDGE, _EDGE, _EDGE), (at, at, at, at)
     previous, read, previous_end = _EDGE, 0, at
+    full_at = stop
     while True:
         what, start, at, shape, written = next_word_quickly(text, at, stop)
         if what == OVERLONG:
@@ -66,7 +83,7 @@ def _add_prose(
             continue
         if what == NOTHING:
             if not read:
-                return
+                return full_at
             shape, at = _EDGE, previous_end
         elif written == previous and not every:
             # Not even the pair of a word with itself: repeating it must change nothing.
@@ -85,13 +102,16 @@ def _add_prose(
                 style = CLOSING if what == NOTHING else OPENING if back == read else DIGIT_SHAPE
                 fits &= add_quickly(bag, run_field, run, style, starts[back], at)
         if what == NOTHING:
-            return
-        if fewest > 1 and not fits:
-            break
+            return full_at
+        if not fits:
+            full_at = min(full_at, start)
+            if fewest > 1 or is_tail:
+                break
         recent = (shape, recent[0], recent[1], recent[2])
         starts = (start, starts[0] if read else start, starts[1], starts[2])
         previous, read, previous_end = written, read + 1, at
     add(bag, _STRUCTURE, _UNREAD, UNREAD, stop, stop)
+    return min(full_at, start)
 
 
 @step

@@ -15,6 +15,9 @@ from postprior_model.tokens.options import TokenizerOptions
 
 _DEFAULT_OPTIONS = TokenizerOptions()
 
+MAX_LESSON_TAIL = 8192
+"""Tokens of its tail that are kept with a lesson: 64 KB, or about 6,000 words."""
+
 
 class Tokens(NamedTuple):
     """All that the model learns or scores of one message. It holds no mail text."""
@@ -24,6 +27,18 @@ class Tokens(NamedTuple):
     counts: NDArray[np.uint32] | None = None
     """How often each key counts; `None` means once each."""
     signals: Signals = MappingProxyType({})
+    tail: NDArray[np.uint64] | None = None
+    """The words and runs of a long body, from where their quotas were full. They are searched for
+    the worst passage, and never counted. Keys may recur, about once in 500 different words."""
+
+    def keys_and_tail(self) -> NDArray[np.uint64]:
+        return self.keys if self.tail is None else np.concatenate([self.keys, self.tail])
+
+    def as_lesson(self) -> "Tokens":
+        """With no more of the tail than a lesson keeps."""
+        if self.tail is None or len(self.tail) <= MAX_LESSON_TAIL:
+            return self
+        return self._replace(tail=self.tail[:MAX_LESSON_TAIL].copy())
 
 
 class Tokenizer:
@@ -35,6 +50,14 @@ class Tokenizer:
 
     def tokenize(self, message: Message) -> Tokens:
         """The same message gives the same tokens in every process and every release."""
+        tokens = self.tokenize_without_tail(message)
+        if self.options.tokenizer == "mail-1" and (found := mail_1.last_scan()).unread:
+            tail = [found.column("keys") for _ in mail_1.scan_tail(found, self._grams)]
+            return _with_tail(tokens, tail)
+        return tokens
+
+    def tokenize_without_tail(self, message: Message) -> Tokens:
+        """Quicker for a long message, and all that a model needs unless it judges passages."""
         fewest, most, every = self._grams
         if self.options.tokenizer == "mail-1":
             found = mail_1.scan(message, self._grams)
@@ -48,10 +71,17 @@ class Tokenizer:
 
     def trace(self, message: Message) -> tuple[Tokens, Sources]:
         """`tokenize`, with where each token comes from."""
-        tokens = self.tokenize(message)
+        tokens = self.tokenize_without_tail(message)
         if self.options.tokenizer == "mail-1":
             found = mail_1.last_scan()
-            return tokens, ScannedText(*found.scanned, found.column("origins"))
+            origins = found.column("origins")
+            if found.unread:
+                tail, places = [], [origins]
+                for shift in mail_1.scan_tail(found, self._grams):
+                    tail.append(found.column("keys"))
+                    places.append(found.column("origins") + np.array([0, shift, shift], np.int32))
+                tokens, origins = _with_tail(tokens, tail), np.concatenate(places)
+            return tokens, ScannedText(*found.scanned, origins)
         terms = words_1.count_terms(message, *self._grams[:2])
         return tokens, Terms(dict(zip(words_1.keys_of_terms(terms).tolist(), terms, strict=True)))
 
@@ -67,3 +97,8 @@ class Tokenizer:
         found = [single.tokenize(Message(b"", word, word)).keys for word in words]
         keys = np.unique(np.concatenate([np.empty(0, np.uint64), *found]))
         return np.extract(keys & FIELD_MASK != Field.STRUCTURE, keys)
+
+
+def _with_tail(tokens: Tokens, parts: list[NDArray[np.uint64]]) -> Tokens:
+    tail = np.concatenate(parts)
+    return tokens._replace(tail=tail) if len(tail) else tokens

@@ -12,7 +12,7 @@ from postprior.replica import tables
 from postprior.replica.view import Progress, State
 from postprior.schema.state import FOLLOWED, RECORD, ModelRecord, features_in
 from postprior.store.protocol import ORIGIN, Change, Key, LogPosition, Space, Stale, Store
-from postprior_model.counts import SHARDS
+from postprior_model.counts import SHARDS, without_tail
 from postprior_model.message import Label
 
 log = logging.getLogger(__name__)
@@ -46,12 +46,17 @@ def restore(
     corrected = {**audit.members, **audit.salvage}
     record = ModelRecord(options=backup.record.options, restored=True)
     features = features_in(backup.state)
+    drops_tails = "passages" not in features  # That is the way back to format 1.
     staged, position = store.staging(), ORIGIN
 
     def stage(found: dict[Key, bytes | None]) -> None:
         # Each page follows the last in the staged log, so that a failover cannot drop one unseen.
         nonlocal position
         rows = {key: corrected.get(key, row) for key, row in found.items()}
+        if drops_tails:
+            rows |= {
+                k: without_tail(row) for k, row in rows.items() if row and k[0] is Space.TOKENS
+            }
         entries = [entry for key, row in rows.items() for entry in index_entries_of(key, row)]
         features.update(*(features_of(key, row) for key, row in rows.items()))
         position = staged.commit(Change(position, rows=rows, add=entries, payload=b""))

@@ -24,7 +24,7 @@ def add_parser(commands: Commands) -> None:
         "These scores do not count as traffic.",
     )
     add_source_flags(parser, labelled=False)
-    parser.add_argument("--explain", action="store_true", help="show the strongest tokens")
+    parser.add_argument("--explain", action="store_true", help="show what made up each score")
     parser.add_argument("--prior", type=share, metavar="SHARE", help="assume this share of spam")
     add_target_flags(parser)
     add_flags(parser, ReadingOptions, "reading mail, with --store")
@@ -56,11 +56,17 @@ def _lines(place: str, result: dict[str, Any]) -> Iterator[str]:
         tokens = parts["tokens"]
         if len(tokens) > 2 * _SHOWN_TOKENS:
             tokens = tokens[:_SHOWN_TOKENS] + tokens[-_SHOWN_TOKENS:]
-        rows = [
-            (f"{t['log_odds']:+.2f}", t["field"], t["token"], f"{t['spam']} spam, {t['ham']} ham")
-            for t in tokens
-        ]
+        rows = [_token_row(token) for token in tokens]
         rows += [
             (f"{s['log_odds']:+.2f}", "signal", s["name"], s["value"]) for s in parts["signals"]
         ]
         yield from (f"  {line}" for line in table(rows))
+        if passage := parts.get("passage"):
+            yield f"  passage {passage['log_odds']:+.2f}: {printable(passage['text'])}"
+            rows = [_token_row(token) for token in passage["tokens"][:_SHOWN_TOKENS]]
+            yield from (f"    {line}" for line in table(rows))
+
+
+def _token_row(token: dict[str, Any]) -> tuple[str, str, str, str]:
+    seen = f"{token['spam']} spam, {token['ham']} ham"
+    return f"{token['log_odds']:+.2f}", token["field"], token["token"], seen

@@ -94,6 +94,9 @@ def _command(settings: Settings, names: list[str]) -> str:
     words = ["postprior", "settings", "set"]
     for name in names:
         value = getattr(settings, name)
+        if isinstance(value, bool):
+            words.append(flag_of(name if value else f"no_{name}"))
+            continue
         text = ",".join(value) if isinstance(value, tuple) else str(value)
         # Apart from its flag, a value that starts with a dash would be read as another flag.
         words += [f"{flag_of(name)}={text}"] if text.startswith("-") else [flag_of(name), text]

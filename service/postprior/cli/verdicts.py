@@ -145,12 +145,16 @@ def _show(args: argparse.Namespace) -> int:
         **{name: share for name, share in explanation["fields"].items() if share},
         "log-odds": found["log_odds"],
     }
-    tokens = [(f"{t['log_odds']:+.2f}", t["field"], t["token"]) for t in explanation["tokens"]]
+    tokens, in_passage = (
+        [(f"{t['log_odds']:+.2f}", t["field"], t["token"]) for t in part["tokens"]] if part else []
+        for part in (explanation, explanation.get("passage"))
+    )
     lines = [
         *table([row for row in facts.items() if row[1]]),
         "",
         *table([(f"{share:+7.2f}", name) for name, share in parts.items()]),
         *(["", "Strongest tokens:", *table(tokens)] if tokens else []),
+        *(["", "In the worst passage:", *table(in_passage)] if in_passage else []),
     ]
     report(args, found, lines)
     return 0

@@ -27,7 +27,7 @@ from postprior_model.mail import read_mail, read_mails
 from postprior_model.message import Message, Signals
 from postprior_model.score import Score
 from postprior_model.signals import check_signals
-from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
+from postprior_model.tokens import TokenizerOptions, Tokens
 from postprior_model.tokens.descriptions import Sources
 
 
@@ -153,12 +153,12 @@ class Filter:
     ) -> Scored:
         """A verdict. It counts as traffic unless it is a trial, explained, or under own prior."""
         view = self.view
-        tokenizer = view.model.tokenizer
+        tokenize = view.model.tokenize
         if view.settings.journal_days and prior is None and not (explain or trial):
-            traced, sources = tokenizer.trace(request.message)
-            return self._score(request, tokenizer, traced, prior, trial, sources)
-        tokens = None if explain else tokenizer.tokenize(request.message)
-        return self._score(request, tokenizer, tokens, prior, trial)
+            traced, sources = view.model.tokenizer.trace(request.message)
+            return self._score(request, tokenize, traced, prior, trial, sources)
+        tokens = None if explain else tokenize(request.message)
+        return self._score(request, tokenize, tokens, prior, trial)
 
     def score_all(
         self,
@@ -171,15 +171,15 @@ class Filter:
         """`score` for each, on a worker. One step at a time keeps its code in the CPU's cache."""
         if self.view.settings.journal_days:  # The sources of a whole batch would take much memory.
             return [self.score(r, prior=prior, explain=explain, trial=trial) for r in requests]
-        tokenizer = self.view.model.tokenizer
-        tokens = [None if explain else tokenizer.tokenize(each.message) for each in requests]
+        tokenize = self.view.model.tokenize
+        tokens = [None if explain else tokenize(each.message) for each in requests]
         pairs = zip(requests, tokens, strict=True)
-        return [self._score(request, tokenizer, each, prior, trial) for request, each in pairs]
+        return [self._score(request, tokenize, each, prior, trial) for request, each in pairs]
 
     def _score(
         self,
         request: ScoreRequest,
-        tokenizer: Tokenizer,
+        tokenize: Callable[[Message], Tokens],
         tokens: Tokens | None,
         prior: float | None,
         trial: bool,
@@ -193,12 +193,12 @@ class Filter:
             assumed = stream.prior if stream and prior is None else prior
             if tokens is None:
                 score = model.explain(message, prior=assumed)
-            elif model.tokenizer is tokenizer:
+            elif model.tokenize == tokenize:
                 score = model.score(tokens, prior=assumed)
                 if sources is not None:
                     reasons = model.reasons(score, tokens, sources)
-            else:  # A restore has just put another model in its place.
-                score = model.score(model.tokenizer.tokenize(message), prior=assumed)
+            else:  # A restore, or a change of `passages`, has just come between.
+                score = model.score(model.tokenize(message), prior=assumed)
         if stream:
             score = stream.judged(score)
         if prior is None and tokens is not None and not trial:

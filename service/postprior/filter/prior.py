@@ -231,7 +231,7 @@ class Prior:
     def _scored(self, messages: Iterable[Message]) -> Histogram:
         replica, evidence = self._replica, []
         for message in messages:
-            tokens = replica.view.model.tokenizer.tokenize(message)
+            tokens = replica.view.model.tokenize(message)
             with replica.read_lock:
                 evidence.append(replica.view.model.evidence(tokens))
         return Histogram.of(evidence)

@@ -74,7 +74,7 @@ class Teacher:
         if earlier := edits.earlier_record(draft, sent):
             return _Planned(earlier)
         now, serial = self._clock(), edits.new_serial()
-        effects = edits.learn(draft, batch, serial, view.model.tokenizer.tokenize, now)
+        effects = edits.learn(draft, batch, serial, view.model.tokenize, now)
         if not draft.changes:
             # The lessons that it agrees with may be newer than this replica's view.
             self._replica.catch_up()

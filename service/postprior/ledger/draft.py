@@ -24,11 +24,12 @@ from postprior.schema.features import (
     FEATURE_OF_SPACE,
     FOLLOWED_SPACES,
     LASTING_FEATURES,
+    TAILS,
 )
 from postprior.schema.state import FOLLOWED, RECORD, ModelRecord, features_in
 from postprior.schema.update import Update
 from postprior.store.protocol import Change, IndexEntry, Key, LogPosition, Space, Stale, Store
-from postprior_model.counts import Delta, pack_tokens, unpack_tokens
+from postprior_model.counts import Delta, has_tail, pack_tokens, unpack_tokens
 from postprior_model.message import Label
 from postprior_model.tokens import Tokens
 
@@ -46,6 +47,8 @@ def features_of(key: Key, row: bytes | None) -> set[str]:
     """The features that this row uses, unless it is one of the followed rows."""
     if key[0] is _CLAIMS and FEATURE_OF_CLAIM_FIELD:
         return claim_features(unpack_claims(row))
+    if key[0] is _TOKENS and row and has_tail(row):
+        return {TAILS.name}
     return {FEATURE_OF_SPACE[key[0]]} if row is not None and key[0] in FEATURE_OF_SPACE else set()
 
 
@@ -60,8 +63,9 @@ class _Move(NamedTuple):
 class Draft:
     """Remembers what was read, so that the commit fails if any of it has moved since."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, keeps_tails: bool = False) -> None:
         self._store = store
+        self._keeps_tails = keeps_tails
         self._read: dict[Key, bytes | None] = {}
         self._written: dict[Key, bytes | None] = {}
         self._claims: dict[bytes, Claims] = {}
@@ -107,6 +111,8 @@ class Draft:
         self._moves[identity] = _Move(old, claims, was, now, changed)
         self._claims[identity] = claims
         if tokens is not None:
+            if tokens.tail is not None and not self._keeps_tails:
+                tokens = tokens._replace(tail=None)
             self._new_tokens[identity] = tokens
 
     def __bool__(self) -> bool:
@@ -155,6 +161,8 @@ class Draft:
         needed.update(*(features_of(key, row) for key, row in self._written.items()))
         if FEATURE_OF_CLAIM_FIELD:
             needed.update(*(claim_features(move.new) for move in self._moves.values()))
+        if any(tokens.tail is not None for tokens in self._new_tokens.values()):
+            needed.add(TAILS.name)
         if needed != set(record.features):
             # Another writer may be starting to use a feature that this commit would drop.
             self._read = {**followed, **self._read}

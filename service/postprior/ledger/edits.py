@@ -82,7 +82,7 @@ def learn(
                     f"messages[{place}].message_id: no such message has been learned or is in the "
                     "journal; send the message itself"
                 )
-            tokens[identity] = tokenize(message)
+            tokens[identity] = tokenize(message).as_lesson()
 
     effects = []
     for place, identity in enumerate(batch.identities):

@@ -192,7 +192,8 @@ class Replica:
         same: the try that did it may never have reached them.
         """
         for attempt in range(_WRITE_TRIES):
-            view, draft = self.view, Draft(self.store)
+            view = self.view
+            draft = Draft(self.store, keeps_tails=view.settings.passages)
             draft.assume(RECORD, view.state.rows[RECORD])
             try:
                 result = plan(draft, view)

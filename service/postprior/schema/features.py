@@ -29,14 +29,21 @@ class Feature:
     """Its fields at the end of `Claim`. Their defaults are never written."""
     log_notes: bool = False
     """Whether it adds bytes of its own to log entries, through `Draft.notes`."""
+    token_form: bool = False
+    """Whether it is a new form of a message's stored tokens. `features_of` must detect it."""
 
     @property
     def is_lasting(self) -> bool:
         """Whether it leaves traces in the ledger or the log, which only a restore clears."""
-        return bool(self.spaces or self.claim_fields or self.log_notes)
+        return bool(self.spaces or self.claim_fields or self.log_notes or self.token_form)
 
+
+TAILS = Feature("tails", token_form=True)
+"""The text past a long lesson's 500th different word, kept while `passages` is on."""
 
 FEATURES: tuple[Feature, ...] = (
+    Feature("passages", settings={"passages": False}),
+    TAILS,
     Feature("streams", spaces=(Space.STREAMS,), followed_spaces=(Space.STREAMS,)),
     Feature("journal", settings={"journal_days": 0, "journal_megabytes": 500}),
 )

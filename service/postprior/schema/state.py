@@ -41,7 +41,7 @@ EXPIRED: Key = (Space.STATE, b"expired")
 """How many messages have expired."""
 LEASE_PREFIX = b"lease:"
 
-_EVIDENCE_SETTINGS = {"model", "weighting", "alpha", "combine", "min_df", "stop_words"}
+_EVIDENCE_SETTINGS = {"model", "weighting", "alpha", "combine", "passages", "min_df", "stop_words"}
 
 PriorSource = Literal["training", "operator", "estimate", "automatic"]
 

@@ -9,6 +9,7 @@ import pytest
 from postprior.cli import train
 from postprior.cli.main import main
 from postprior.cli.sending import EncodedMessage, in_batches
+from tests.support.padded import padded
 from tests.support.processes import ROOT, Server, free_port
 from tests.support.samples import direct_checksum, rows, text
 
@@ -112,6 +113,18 @@ def test_score_reads_files_or_standard_input_and_is_no_traffic(target, run, monk
     assert run("score", "--json")["log_odds"] == run("score", spam, "--json")["log_odds"]
     assert "log-odds +" in run("score", spam, "--explain")
     assert "no recent traffic" in run("prior", "estimate")
+
+
+def test_an_explanation_shows_the_passage_until_the_setting_is_off(target, run, training, tmp_path):
+    run("train", training)
+    path = write_lines(tmp_path / "padded.jsonl", [{"text": padded(2000)}])
+    passage = run("score", path, "--explain", "--json")["explanation"]["passage"]
+
+    assert f"passage {passage['log_odds']:+.2f}: {passage['text']}" in run(
+        "score", path, "--explain"
+    )
+    run("settings", "set", "--no-passages")
+    assert "passage " not in run("score", path, "--explain")
 
 
 def test_the_prior_commands(target, run, training, tmp_path):

@@ -18,7 +18,7 @@ def test_the_last_line_applies_the_choice_to_a_trained_model(capsys, tmp_path, t
         return capsys.readouterr().out
 
     store = "--store", str(tmp_path / "model.db")
-    flags = "--false-positives", "5%", "--unsure", "0.1", "--min-df", "2"
+    flags = "--false-positives", "5%", "--unsure", "0.1", "--min-df", "2", "--no-passages"
     run("train", table, *store)
     chosen = json.loads(run("tune", table, *flags, "--json"))["settings"]
 

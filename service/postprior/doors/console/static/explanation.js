@@ -1,4 +1,4 @@
-// Why a message got its score: the parts that add up to it, and its strongest tokens.
+// Why a message got its score: the parts that add up to it, its worst passage and its tokens.
 
 import { card, html } from "./dom.js";
 import { roundTogether } from "./odds.js";
@@ -13,6 +13,7 @@ const FIELDS = {
   links: ["Links", "link"],
   route: ["Sending hosts", "sending host"],
   signals: ["Signals", "signal"],
+  passage: ["Worst passage"],
 };
 const FIRST_TOKENS = 5;
 
@@ -67,6 +68,21 @@ export function partsCard({ explanation, log_odds, prior }) {
       html("tfoot", row("Score", 0, total)),
     ),
     signals.length > 0 && html("p.quiet", "Signals: ", html("bdi", signals.join(", "))),
+  );
+}
+
+/** Nothing, unless a passage raised the score. The journal keeps its tokens, but not its text. */
+export function passageCard({ explanation: { passage } }) {
+  if (!passage) return null;
+  const tokens = passage.tokens.slice(0, FIRST_TOKENS).map(({ token }) => html("bdi", `“${token}”`));
+  return card(
+    "Worst passage",
+    html(
+      "p.quiet",
+      `This is far more like spam than the message as a whole, and adds ${signed(passage.log_odds)}.`,
+    ),
+    passage.text && html("blockquote.passage", html("bdi", passage.text)),
+    tokens.length > 0 && html("p.quiet", "Most like spam:", tokens.flatMap((token) => [" ", token])),
   );
 }
 

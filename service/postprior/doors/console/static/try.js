@@ -3,7 +3,7 @@
 import { verdictScale } from "./charts.js";
 import { card, fill, heading, html } from "./dom.js";
 import { editor } from "./editor.js";
-import { partsCard, tokensCard } from "./explanation.js";
+import { partsCard, passageCard, tokensCard } from "./explanation.js";
 import { marker } from "./marks.js";
 import { priorSlider } from "./odds.js";
 import { WHILE_TYPING, view } from "./tasks.js";
@@ -99,7 +99,7 @@ export function tryPage() {
       fill(
         reasons,
         answer.explanation
-          ? [partsCard(answer), tokensCard(answer, tokensView)]
+          ? [partsCard(answer), passageCard(answer), tokensCard(answer, tokensView)]
           : html("p.quiet", "This service shows the reasons only to a token with a higher role."),
       );
     },

@@ -1,0 +1,140 @@
+"""The setting `passages` in the service: what it stores, and what rests on that."""
+
+import io
+from contextlib import closing
+
+import pytest
+
+from postprior.archive.backup import back_up
+from postprior.archive.file import Backup
+from postprior.archive.merge import merge
+from postprior.archive.restore import restore
+from postprior.archive.verify import verify
+from postprior.filter.request import ScoreRequest
+from postprior.store import open_store
+from postprior.store.protocol import Space
+from postprior_model import Classifier, read_text
+from postprior_model.counts import has_tail
+from postprior_model.histogram import Histogram
+from tests.support.padded import LESSONS, LONG_LESSONS, good_text, padded, run_of
+from tests.support.samples import batch_of, direct_checksum, text
+
+ALL = LESSONS + LONG_LESSONS
+
+
+def taught(spam_filter, lessons=ALL):
+    spam_filter.teacher.learn(batch_of(lessons))
+    spam_filter.calibrator.calibrate()
+    return spam_filter
+
+
+def score(spam_filter, message):
+    return spam_filter.score(ScoreRequest(read_text(message))).score
+
+
+def tails(spam_filter):
+    keys = [(Space.TOKENS, read_text(row["text"]).identity) for row in LONG_LESSONS]
+    return sum(has_tail(row) for row in spam_filter.replica.store.read(keys)[1])
+
+
+def backup_of(spam_filter):
+    file = io.BytesIO()
+    back_up(spam_filter.replica, file, spam_filter.clock())
+    file.seek(0)
+    return Backup(file)
+
+
+def test_the_service_calibrates_and_scores_as_the_library_does(new_filter):
+    spam_filter, classifier = taught(new_filter()), Classifier()
+    for row in ALL:
+        classifier.learn(row["text"], row["label"])
+
+    assert spam_filter.view.model.calibration.to_dict() == classifier.calibrate().to_dict()
+    assert score(spam_filter, padded(2000)) == classifier.score(padded(2000))
+    assert score(spam_filter, padded(2000)).verdict != "ham"
+    assert spam_filter.view.counts.checksum == direct_checksum(ALL)
+    assert spam_filter.view.state.record.features == ("passages", "tails")
+    assert verify(spam_filter.replica.store).ok
+
+
+def test_a_long_sample_is_calibrated_on_the_evidence_that_it_scores(new_filter):
+    spam_filter, message = taught(new_filter(), LESSONS), LONG_LESSONS[0]["text"]
+    evidence = score(spam_filter, message).evidence
+
+    # As the only ham sample, it is alone in its histogram.
+    corrections = [row for row in LESSONS if row["label"] == "ham"]
+    other = new_filter()
+    other.teacher.learn(batch_of(corrections, kind="correction"))
+    taught(
+        other,
+        [*(row for row in LESSONS if row["label"] == "spam"), {"label": "ham", "text": message}],
+    )
+
+    assert evidence > 0
+    assert other.view.model.calibration.ham.pack() == Histogram.of([evidence]).pack()
+
+
+def test_turning_it_on_needs_no_retraining(new_filter):
+    spam_filter = taught(new_filter(passages=False))
+    assert spam_filter.view.state.record.format == 1
+    assert score(spam_filter, padded(2000)).verdict == "ham"
+    assert spam_filter.prior.estimate().estimate.sample_size == 1
+
+    spam_filter.calibrator.configure({"passages": True})
+
+    # The traffic so far was scored by another measure, so it no longer counts.
+    assert spam_filter.traffic.recent(60).total == 0
+    assert score(spam_filter, padded(2000)).verdict != "ham"
+    assert tails(spam_filter) == 0
+    assert spam_filter.view.model.calibration.samples == spam_filter.view.counts.messages
+    spam_filter.calibrator.configure({"passages": False})
+    assert spam_filter.view.state.record.format == 1
+
+
+def test_the_estimate_of_the_prior_counts_padded_spam(new_filter):
+    spam_filter = taught(new_filter(), LESSONS)
+    for number in range(300):
+        score(spam_filter, text("ham", 2000 + number))
+    for number in range(100):
+        score(spam_filter, f"{good_text(300, number)} {run_of('spam', 3, 2000 + 3 * number)}")
+
+    assert spam_filter.prior.estimate().estimate.estimate == pytest.approx(0.25, abs=0.03)
+
+
+def test_a_restore_keeps_tails_only_while_it_is_on(new_filter, new_place):
+    spam_filter = taught(new_filter())
+
+    def restored():
+        place = new_place()
+        with closing(open_store(place)) as store:
+            restore(store, backup_of(spam_filter), overwrite=False)
+            assert verify(store).ok
+        return new_filter(place)
+
+    kept = restored()
+    spam_filter.calibrator.configure({"passages": False})
+    dropped = restored()
+
+    assert spam_filter.view.state.record.features == ("tails",)
+    assert (tails(kept), kept.view.state.record.features) == (3, ("passages", "tails"))
+    assert (tails(dropped), dropped.view.state.record.format) == (0, 1)
+    assert dropped.view.counts.checksum == kept.view.counts.checksum == direct_checksum(ALL)
+
+
+@pytest.mark.parametrize("passages", [True, False])
+def test_a_merge_brings_tails_only_to_a_model_that_uses_them(new_filter, passages):
+    ours = new_filter(passages=passages)
+
+    merge(ours, backup_of(taught(new_filter(), LONG_LESSONS)))
+
+    assert tails(ours) == (3 if passages else 0)
+    assert ours.view.state.record.format == (2 if passages else 1)
+
+
+def test_undoing_long_lessons_leaves_no_trace(new_filter):
+    spam_filter = taught(new_filter(), LESSONS)
+
+    spam_filter.teacher.undo(spam_filter.teacher.learn(batch_of(LONG_LESSONS)).id)
+
+    assert spam_filter.view.counts.checksum == direct_checksum(LESSONS)
+    assert verify(spam_filter.replica.store).ok
