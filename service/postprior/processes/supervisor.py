@@ -7,7 +7,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import tempfile
 import time
 from collections.abc import Iterable
 from multiprocessing.connection import wait
@@ -21,6 +20,7 @@ from postprior.monitoring.status import SUPERVISOR, WRITER
 from postprior.processes import scorer, writer
 from postprior.processes.child import SIGNALS, STOP_WRITER, Configuration, Orders
 from postprior.runtime.kernels import load_cached_kernels
+from postprior.runtime.systemd import lasting_temporary_folder, notify
 from postprior.store import open_store
 
 log = logging.getLogger(__name__)
@@ -38,8 +38,8 @@ def serve(configuration: Configuration) -> None:
     """Run a replica until SIGTERM. Raises the error that keeps it from starting."""
     open_store(configuration.store).close()  # A wrong --store is refused before a port opens.
     sockets = open_sockets(configuration.options)
-    with tempfile.TemporaryDirectory(prefix="postprior-") as folder:
-        _Supervisor(configuration, sockets, Path(folder)).run()
+    with lasting_temporary_folder() as folder:
+        _Supervisor(configuration, sockets, folder).run()
     log.info("stopped")
 
 
@@ -110,7 +110,11 @@ class _Supervisor:
         log.info("started a process", extra={"kind": name, "pid": child.pid})
 
     def _watch(self) -> None:
+        announced = False
         while not self._stopping:
+            if not announced and self._metrics.status.all_ready():
+                announced = True
+                notify("READY")
             alive = [child.sentinel for child in self._children.values() if child.is_alive()]
             wait([self._failures, *alive], _LOOK_SECONDS)
             if self._failures.poll():
@@ -129,6 +133,7 @@ class _Supervisor:
         self._start(row)
 
     def _stop(self) -> None:
+        notify("STOPPING")
         for listening in self._sockets.values():
             listening.close()
         self._end(self._configuration.scorers, signal.SIGTERM, DRAIN_SECONDS + _EXIT_SECONDS)
