@@ -135,10 +135,7 @@ def _strongest(
 ) -> tuple[NDArray[np.int64], Floats]:
     """The strongest tokens of each label, from the most like spam on, and their numbers."""
     spammy, hammy = np.empty(_TOKENS_PER_LABEL, np.int64), np.empty(_TOKENS_PER_LABEL, np.int64)
-    spam = ham = 0
-    for i in range(len(shares)):
-        spam = _insert(spammy, spam, shares, 1.0, i)
-        ham = _insert(hammy, ham, shares, -1.0, len(shares) - 1 - i)
+    spam, ham = _select(spammy, shares, 1.0), _select(hammy, shares, -1.0)
     rows, numbers = np.empty(spam + ham, np.int64), np.empty((spam + ham, 4))
     for place in range(spam + ham):
         row = rows[place] = spammy[place] if place < spam else hammy[spam + ham - 1 - place]
@@ -148,14 +145,22 @@ def _strongest(
 
 
 @step
-def _insert(best: NDArray[np.int64], size: int, shares: Floats, sign: float, row: int) -> int:
-    """Keep `best[:size]` the rows with the highest positive `sign * share`. Gives the new size."""
-    strength, is_full = sign * shares[row], size == len(best)
-    if strength <= (sign * shares[best[size - 1]] if is_full else 0.0):
-        return size
-    place = size - 1 if is_full else size
-    while place and sign * shares[best[place - 1]] < strength:
-        best[place] = best[place - 1]
-        place -= 1
-    best[place] = row
-    return size if is_full else size + 1
+def _select(best: NDArray[np.int64], shares: Floats, sign: float) -> int:
+    """Fill `best` with the rows of the highest positive `sign * share`, and say how many.
+
+    Among equals, the rows keep their order in the explanation, which lists ham's in reverse.
+    """
+    size, weakest = 0, 0.0
+    for i in range(len(shares)):
+        row = i if sign > 0 else len(shares) - 1 - i
+        strength = sign * shares[row]
+        if strength > weakest:
+            size = min(size + 1, len(best))
+            place = size - 1
+            while place and sign * shares[best[place - 1]] < strength:
+                best[place] = best[place - 1]
+                place -= 1
+            best[place] = row
+            if size == len(best):
+                weakest = sign * shares[best[size - 1]]
+    return size

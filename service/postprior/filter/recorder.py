@@ -13,7 +13,7 @@ from postprior.errors import StoreFull
 from postprior.filter.buffers import Buffers
 from postprior.filter.request import ScoreRequest
 from postprior.journal import headers
-from postprior.journal.common_keys import Packed, keys_in
+from postprior.journal.common_keys import Packed, keys_in, packed
 from postprior.journal.entry import JournalEntry, first_id_at
 from postprior.journal.headers import MAX_VALUE
 from postprior.journal.storage import PAGE, JournalStorage
@@ -21,7 +21,6 @@ from postprior.monitoring.logs import VERDICT_LOGGER
 from postprior.monitoring.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
-from postprior_model.counts import pack_tokens
 from postprior_model.explanation import Reasons
 from postprior_model.other_filters import read_other_verdict
 from postprior_model.score import Score, Verdict
@@ -33,7 +32,7 @@ MAX_RECIPIENTS = 100
 
 _MAX_BUFFERED = 10_000
 # A key is common if this many learned messages hold it, and at least this share of them.
-_COMMON_COUNT, _COMMON_SHARE = 4, 1 / 1000
+_COMMON_COUNT, _COMMON_SHARE = 3, 1 / 2000
 _MIN_NEW_COMMON_KEYS = 256
 _COMMON_KEYS_SHARE = 1 / 16
 """The most of the journal's room that their table takes."""
@@ -90,7 +89,8 @@ class Recorder:
         self._buffers, self._metrics = buffers, metrics.journal
         self._buffer = buffers.new(_MAX_BUFFERED, self._store, self._metrics.dropped.inc)
         self._serials = itertools.count(secrets.randbits(31))
-        self._new_common_keys: set[int] = set()
+        self._new_common_keys: dict[int, int] = {}
+        """With their counts."""
 
     def add(
         self,
@@ -103,8 +103,7 @@ class Recorder:
     ) -> None:
         """Note a verdict for the journal. Touches memory only."""
         message, (sender, recipients, queue_id) = request.message, request.envelope
-        packed, keys, version = pack_tokens(tokens), tokens.keys, view.progress.version
-        start = packed.find(keys[:2].tobytes())
+        version = view.progress.version
         is_addressed = recipients or request.user
         buffered = _Buffered(
             self._clock(),
@@ -118,7 +117,7 @@ class Recorder:
             [] if is_addressed else [v for name, v in message.headers if name in ("to", "cc")],
             message.header_block,
             msgpack.packb(reasons.to_stored()),
-            (packed, start, len(keys)) if start >= 0 else (packed, 0, 0),
+            packed(tokens),
         )
         self._buffer.add(buffered)
 
@@ -145,7 +144,6 @@ class Recorder:
             noted.subject,
             read_other_verdict(noted.header_block),
             noted.reasons,
-            0,
         )
 
     def _store(self, buffered: list[_Buffered]) -> None:
@@ -171,16 +169,18 @@ class Recorder:
         if len(common.row) >= limit * _COMMON_KEYS_SHARE:
             return
         # The fuller the table, the less there is to find, and the fewer messages are looked at.
-        keys = common.with_room(keys_in(tokens[: max(4, 64 - len(common.row) // 4096)]))
+        keys = common.with_room(keys_in(tokens[: max(4, PAGE - len(common.row) // 1024)]))
         with self._replica.read_lock:
             counts = self._replica.view.counts
             pairs = counts.look_up(keys)
         least = max(_COMMON_COUNT, _COMMON_SHARE * sum(counts.messages.values()))
-        found.update(keys[pairs[:, 0] + pairs[:, 1] >= least].tolist())
+        held = pairs[:, 0] + pairs[:, 1]
+        found.update(zip(keys[held >= least].tolist(), held[held >= least].tolist(), strict=True))
         # Every replica reads the whole table again after a change.
-        if len(found) >= max(_MIN_NEW_COMMON_KEYS, len(common.row) // 128) and self._storage.size:
-            self._new_common_keys = set()
-            self._storage.add_common_keys(np.fromiter(found, np.uint64, len(found)))
+        if len(found) >= max(_MIN_NEW_COMMON_KEYS, len(common.row) // 128):
+            self._new_common_keys = {}
+            commonest_first = sorted(found, key=found.__getitem__, reverse=True)
+            self._storage.add_common_keys(np.array(commonest_first, np.uint64))
 
     def _limit(self) -> int:
         """The bytes that entries may take now: at most half of what the model leaves free."""

@@ -9,27 +9,41 @@ import struct
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
+import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.counts.token_counts import Keys
+from postprior_model.tokens import Tokens
 
-_WORD, _SLOT = np.dtype("<u8"), np.dtype("<u2")
+_WORD, _COUNT, _SLOT = np.dtype("<u8"), np.dtype("<u4"), np.dtype("<u2")
 _SLOTS = 1 << 16
-_HEAD = struct.Struct("<III")
-"""Where the keys start, how many there are, and how many of them are common."""
+_HEAD = struct.Struct("<II")
+"""How many keys there are, and how many of them are common."""
 
-Packed = tuple[bytes, int, int]
-"""What `pack_tokens` gave, where the keys start in it, and how many there are."""
+Packed = tuple[bytes, bytes]
+"""A message's keys with those of its tail, and the rest of its `Tokens`."""
+
+
+def packed(tokens: Tokens) -> Packed:
+    lesson = tokens.as_lesson()
+    counts = None if lesson.counts is None else lesson.counts.astype(_COUNT).tobytes()
+    rest = msgpack.packb((len(lesson.keys), counts, dict(lesson.signals)))
+    return lesson.keys_and_tail().astype(_WORD, copy=False).tobytes(), rest
+
+
+def unpacked(message: Packed) -> Tokens:
+    keys, (size, counts, signals) = keys_in([message]).copy(), msgpack.unpackb(message[1])
+    counts = None if counts is None else np.frombuffer(counts, _COUNT).copy()
+    return Tokens(keys[:size], counts, signals, keys[size:] if len(keys) > size else None)
+
+
+def keys_in(messages: Sequence[Packed]) -> Keys:
+    return np.frombuffer(b"".join([keys for keys, _ in messages]), _WORD)
 
 
 def _slots(keys: Keys) -> NDArray[np.uint16]:
     return keys.view(_SLOT)[3::4]
-
-
-def keys_in(messages: Sequence[Packed]) -> Keys:
-    runs = [packed[start : start + 8 * count] for packed, start, count in messages]
-    return np.frombuffer(b"".join(runs), _WORD)
 
 
 class CommonKeys:
@@ -47,6 +61,7 @@ class CommonKeys:
         return np.extract(self._table[_slots(keys)] == 0, keys)
 
     def plus(self, keys: Keys) -> "CommonKeys":
+        """Of keys that want the same slot, the first gets it."""
         keys = self.with_room(keys)
         first_of_each_slot = np.unique(_slots(keys), return_index=True)[1]
         return CommonKeys(self.row + keys[first_of_each_slot].tobytes())
@@ -58,29 +73,28 @@ class CommonKeys:
         is_common = self._table.take(slots) == keys
         places = np.flatnonzero(is_common)
         common, rare = slots.take(places).tobytes(), keys.take(np.flatnonzero(~is_common)).tobytes()
-        ends = [0, *accumulate(count for _, _, count in messages)]
+        ends = [0, *accumulate(len(own_keys) // 8 for own_keys, _ in messages)]
         common_ends = np.searchsorted(places, ends).tolist()
-        for (packed, start, count), (first, last), (low, high) in zip(
+        for (_, rest), (first, last), (low, high) in zip(
             messages, pairwise(ends), pairwise(common_ends), strict=True
         ):
             parts = (
-                _HEAD.pack(start, count, high - low),
+                _HEAD.pack(last - first, high - low),
                 np.packbits(is_common[first:last]).tobytes(),
                 common[2 * low : 2 * high],
                 rare[8 * (first - low) : 8 * (last - high)],
-                packed[:start],
-                packed[start + 8 * count :],
+                rest,
             )
             yield b"".join(parts)
 
-    def restore(self, row: bytes) -> bytes:
-        """What `pack_tokens` gave, from a row that this table or an earlier state of it made."""
-        start, count, common = _HEAD.unpack_from(row)
+    def restore(self, row: bytes) -> Packed:
+        """From a row that this table, or an earlier state of it, made."""
+        count, common = _HEAD.unpack_from(row)
         slots_at = _HEAD.size + (count + 7) // 8
         rare_at = slots_at + 2 * common
-        rest = row[rare_at + 8 * (count - common) :]
+        rest_at = rare_at + 8 * (count - common)
         bits = np.frombuffer(row[_HEAD.size : slots_at], np.uint8)
         is_common, keys = np.unpackbits(bits, count=count).view(bool), np.empty(count, _WORD)
         keys[is_common] = self._table[np.frombuffer(row[slots_at:rare_at], _SLOT)]
-        keys[~is_common] = np.frombuffer(row[rare_at : len(row) - len(rest)], _WORD)
-        return rest[:start] + keys.tobytes() + rest[start:]
+        keys[~is_common] = np.frombuffer(row[rare_at:rest_at], _WORD)
+        return keys.tobytes(), row[rest_at:]

@@ -84,8 +84,6 @@ class JournalEntry(NamedTuple):
     other: tuple[str, bool, float | None] | None
     """Another filter's name, whether it said spam, and its score."""
     reasons: bytes
-    token_bytes: int
-    """The size of the row that holds the message's tokens."""
     reports: tuple[bytes, ...] = ()
     """The serials of the batches that labelled the message after this verdict."""
     draws: tuple[bytes, ...] = ()

@@ -46,4 +46,5 @@ def queue_id_in(header_block: bytes) -> str | None:
     """From the topmost Received header. spamd's protocol has no other way to pass it on."""
     received = _RECEIVED.search(header_block)
     found = received and _QUEUE_ID.search(received[1])
-    return found[1].decode() if found else None
+    # spamass-milter writes `unknown` if the mail server has not told it the id.
+    return found[1].decode() if found and found[1] != b"unknown" else None

@@ -6,6 +6,7 @@ however many replicas write. No commit makes a log entry.
 
 import heapq
 import secrets
+import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,12 +16,11 @@ from typing import NamedTuple, Self, TypeVar
 import msgpack
 
 from postprior.errors import Busy
-from postprior.journal.common_keys import CommonKeys, Packed
+from postprior.journal.common_keys import CommonKeys, Packed, unpacked
 from postprior.journal.entry import TERM_BYTES, VERDICT_TERMS, JournalEntry
 from postprior.replica.replica import Replica
 from postprior.schema.state import RECORD
 from postprior.store.protocol import Change, Index, IndexEntry, Key, Space, Stale
-from postprior_model.counts import unpack_tokens
 from postprior_model.counts.token_counts import Keys
 from postprior_model.tokens import Tokens
 
@@ -34,14 +34,16 @@ _ENTRIES, _TOKENS, _INDEX = Space.JOURNAL, Space.JOURNAL_TOKENS, Index.JOURNAL_T
 _TOTALS: Key = (_ENTRIES, b"totals")
 _COMMON: Key = (_TOKENS, b"common")
 _TRIES = 40
-_SMALL_ENTRY_BYTES = 2000
+_USUAL_ENTRY_BYTES = 4000
 # What Redis adds: its allocator rounds sizes up, and each row and index entry has its pointers.
-_ROUNDING, _ROWS_OVERHEAD, _INDEX_ENTRY_OVERHEAD = 1.11, 130, 120
+_ROUNDING, _ROWS_OVERHEAD, _TERM_OVERHEAD = 1.12, 150, 120
+_HEAD = struct.Struct("<IH")
+"""An entry's row starts with the bytes that its tokens take, and its number of terms. The terms
+follow, so that it can be removed without being unpacked, and then the entry."""
 
 
-def _size(row: bytes, entry: JournalEntry, terms: int) -> int:
-    stored = int(_ROUNDING * (len(row) + entry.token_bytes))
-    return stored + _ROWS_OVERHEAD + terms * _INDEX_ENTRY_OVERHEAD
+def _size(row: bytes, token_bytes: int, terms: int) -> int:
+    return int(_ROUNDING * (len(row) + token_bytes)) + _ROWS_OVERHEAD + terms * _TERM_OVERHEAD
 
 
 class _Totals(NamedTuple):
@@ -65,28 +67,32 @@ class _Edit:
         self.added: list[IndexEntry] = []
         self.removed: list[IndexEntry] = []
 
-    def put(self, entry: JournalEntry) -> None:
-        row, terms = entry.pack(), entry.terms()
-        self.rows[_ENTRIES, entry.id] = row
-        self.added += [(_INDEX, term + entry.id) for term in terms]
-        self.size += _size(row, entry, len(terms))
+    def put(self, entry: JournalEntry, token_bytes: int) -> None:
+        entry_id, terms = entry.id, entry.terms()
+        row = b"".join((_HEAD.pack(token_bytes, len(terms)), *terms, entry.pack()))
+        self.rows[_ENTRIES, entry_id] = row
+        self.added += [(_INDEX, term + entry_id) for term in terms]
+        self.size += _size(row, token_bytes, len(terms))
 
-    def take_out(self, entry: JournalEntry, row: bytes) -> None:
-        terms = entry.terms()
-        self.removed += [(_INDEX, term + entry.id) for term in terms]
-        self.size -= _size(row, entry, len(terms))
+    def take_out(self, entry_id: bytes, row: bytes) -> int:
+        """Undo `put`, except for the row itself. Gives the size of the entry's tokens."""
+        token_bytes, terms = _HEAD.unpack_from(row)
+        starts = range(_HEAD.size, min(_HEAD.size + terms * TERM_BYTES, len(row)), TERM_BYTES)
+        self.removed += [(_INDEX, row[at : at + TERM_BYTES] + entry_id) for at in starts]
+        self.size -= _size(row, token_bytes, terms)
+        return int(token_bytes)
 
     def delete(self, entry_id: bytes, row: bytes | None) -> None:
         self.rows[_ENTRIES, entry_id] = self.rows[_TOKENS, entry_id] = None
-        if row and (entry := _readable(row)):
-            self.take_out(entry, row)
+        if row and len(row) >= _HEAD.size:
+            self.take_out(entry_id, row)
 
 
 def _readable(row: bytes) -> JournalEntry | None:
     """A damaged entry is passed over, so that it cannot keep the others from being read."""
     try:
-        return JournalEntry.unpack(row)
-    except (ValueError, TypeError):
+        return JournalEntry.unpack(row[_HEAD.size + _HEAD.unpack_from(row)[1] * TERM_BYTES :])
+    except (ValueError, TypeError, struct.error):
         return None
 
 
@@ -161,7 +167,7 @@ class JournalStorage:
                 if edit.size - before >= limit:
                     return added
                 edit.rows[_TOKENS, entry.id] = row
-                edit.put(entry._replace(token_bytes=len(row)))
+                edit.put(entry, len(row))
             return len(entries)
 
         added = self._edit(plan)
@@ -175,8 +181,7 @@ class JournalStorage:
         def plan(edit: _Edit) -> None:
             for row in self._rows(ids):
                 if row and (entry := _readable(row)):
-                    edit.take_out(entry, row)
-                    edit.put(change(entry))
+                    edit.put(change(entry), edit.take_out(entry.id, row))
             old, new = set(edit.removed), set(edit.added)
             edit.removed, edit.added = list(old - new), list(new - old)
 
@@ -195,15 +200,16 @@ class JournalStorage:
         def plan(edit: _Edit) -> bool:
             excess = edit.size - limit
             if excess > 0:
-                oldest = self._oldest(ABOVE_ALL, min(1 + excess // _SMALL_ENTRY_BYTES, PAGE))
+                oldest = self._oldest(ABOVE_ALL, min(1 + excess // _USUAL_ENTRY_BYTES, PAGE))
             else:
                 oldest = self._oldest(first_id, PAGE) if first_id and edit.size else []
             rows = self._rows([each[TERM_BYTES:] for each in oldest])
             for index_entry, row in zip(oldest, rows, strict=True):
                 if edit.size <= limit and index_entry[TERM_BYTES:] >= first_id:
                     break
+                known = len(edit.removed)
                 edit.delete(index_entry[TERM_BYTES:], row)
-                if not (row and _readable(row)):
+                if (_INDEX, index_entry) not in edit.removed[known:]:  # Its row is lost or damaged.
                     edit.removed.append((_INDEX, index_entry))
             if not oldest and (excess > 0 or (edit.common_tag and not edit.size)):
                 edit.size, edit.common_tag = 0, b""
@@ -240,7 +246,7 @@ class JournalStorage:
                 self._common = _Totals.unpack(totals).common_tag, common
             for entry_id, row in zip(page, rows, strict=True):
                 if row:
-                    found[entry_id] = unpack_tokens(common.restore(row))
+                    found[entry_id] = unpacked(common.restore(row))
         return found
 
     def newest_of_each(

@@ -1,5 +1,6 @@
 """What the journal keeps, how it is searched, and its bounds. On both stores."""
 
+import itertools
 from dataclasses import asdict
 
 import numpy as np
@@ -14,6 +15,7 @@ from postprior.journal.common_keys import CommonKeys
 from postprior.journal.search import Search
 from postprior.ledger.batches import Batch, Labelled
 from postprior.store.protocol import Index, Space
+from postprior_model.counts import pack_tokens
 from postprior_model.mail import read_mail, read_text
 from tests.support.journal_mail import mail, score
 from tests.support.samples import batch_of, direct_checksum, rows, text
@@ -187,9 +189,21 @@ def test_any_text_can_be_kept(journaled):
 KEYS = st.lists(st.sampled_from([1, 2, 1 << 48, 3 << 48]) | st.integers(1, 2**64 - 1), max_size=20)
 
 
-@given(KEYS, KEYS, st.lists(st.tuples(st.binary(max_size=9), KEYS, st.binary()), min_size=1))
+@given(KEYS, KEYS, st.lists(st.tuples(KEYS, st.binary()), min_size=1))
 def test_shortened_tokens_are_restored_by_any_later_table(early, late, messages):
     table = CommonKeys().plus(np.array(early, np.uint64))
-    packed = [(a + np.array(k, "<u8").tobytes() + b, len(a), len(k)) for a, k, b in messages]
+    packed = [(np.array(keys, "<u8").tobytes(), rest) for keys, rest in messages]
     later = CommonKeys(table.plus(np.array(late, np.uint64)).row)
-    assert [later.restore(row) for row in table.shorten(packed)] == [each[0] for each in packed]
+    assert [later.restore(row) for row in table.shorten(packed)] == packed
+
+
+def test_a_long_mail_is_learned_by_id_with_its_tail(journaled):
+    words = map("".join, itertools.product("bcdfghklm", repeat=3))
+    message = read_text(" ".join(words))
+    journaled.score(ScoreRequest(message))
+    journaled.teacher.learn(Batch([Labelled("ham", message.identity)]))
+
+    tokens = journaled.view.model.tokenize(message)
+    assert tokens.tail is not None
+    stored = journaled.replica.store.read([(Space.TOKENS, message.identity)])[1]
+    assert stored == [pack_tokens(tokens)]

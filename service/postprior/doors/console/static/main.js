@@ -5,7 +5,9 @@ import { addressOf, currentAddress } from "./address.js";
 import { batchesPage } from "./batches.js";
 import { connection, watchConnection } from "./connection.js";
 import { fill, html } from "./dom.js";
+import { historyPage } from "./history.js";
 import { priorPage } from "./prior.js";
+import { reviewPage } from "./review.js";
 import { statusPage } from "./status.js";
 import { tryPage } from "./try.js";
 
@@ -14,6 +16,8 @@ import { tryPage } from "./try.js";
 const pages = new Map([
   ["status", statusPage()],
   ["try", tryPage()],
+  ["history", historyPage()],
+  ["review", reviewPage()],
   ["prior", priorPage()],
   ["batches", batchesPage()],
 ]);

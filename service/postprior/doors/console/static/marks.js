@@ -3,7 +3,7 @@
 import { html, notice } from "./dom.js";
 import { actions } from "./tasks.js";
 
-function newId() {
+export function newId() {
   const bytes = crypto.getRandomValues(new Uint8Array(12));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

@@ -4,6 +4,7 @@ import { currentToken } from "./account.js";
 import { verdictBar } from "./charts.js";
 import { card, heading, html, notice, update } from "./dom.js";
 import { logit } from "./odds.js";
+import { qualityCard } from "./quality.js";
 import { view } from "./tasks.js";
 import {
   PRIOR_SOURCES,
@@ -156,7 +157,7 @@ function traffic({ settings }, estimated) {
   return card("Recent traffic", html("p.quiet", lead), verdictBar(estimated.preview.current));
 }
 
-function report({ model, prior, estimated }) {
+function report({ model, prior, estimated, quality }) {
   const steps = nextSteps(model, prior, estimated);
   const fed = model.last_feedback_at;
   return [
@@ -192,6 +193,7 @@ function report({ model, prior, estimated }) {
               ),
         ),
         estimated && !model.reason && traffic(model, estimated),
+        quality && qualityCard(quality),
       ),
       card("The model", facts(model)),
     ),
@@ -214,7 +216,11 @@ export function statusPage() {
       const estimated = model.store_error
         ? null
         : await read("POST", "prior/estimate", { quietly: true }).catch(() => null);
-      return { key, model, prior, estimated };
+      const quality =
+        estimated && model.settings.journal_days
+          ? await read("GET", "quality", { quietly: true }).catch(() => null)
+          : null;
+      return { key, model, prior, estimated, quality };
     },
     show(answer) {
       last = answer;

@@ -1,0 +1,51 @@
+// One verdict from the journal, as the History and Review pages show it.
+
+import { partsCard, tokensCard } from "./explanation.js";
+import { card, html, notice } from "./dom.js";
+import { capital, percent, time } from "./words.js";
+
+export const subjectOf = ({ subject }) =>
+  subject ? html("bdi", subject) : html("span.quiet", "No subject");
+
+export const journalIsOff = () =>
+  notice(
+    "warning",
+    html("span", "The journal is off. To keep verdicts for a week, run:"),
+    html("code", "postprior settings set --journal-days 7"),
+  );
+
+/** Who sent it to whom, and what the filter said. `more` goes below that. */
+export function factsCard(entry, ...more) {
+  const { other, verdict } = entry;
+  const rows = {
+    Subject: subjectOf(entry),
+    From: entry.sender,
+    "Envelope sender": entry.envelope_sender !== entry.sender && entry.envelope_sender,
+    To: entry.recipients.join(", "),
+    User: entry.user,
+    Stream: entry.stream,
+    When: time(entry.at),
+    "Decided by": entry.decided_by,
+    "Other filter": other && `${other.filter} said ${other.verdict}`,
+    "Queue id": entry.queue_id,
+    "Message-ID": entry.header_message_id,
+    "Id for feedback": html("code", entry.message_id),
+  };
+  return card(
+    "Verdict",
+    html(
+      "p.verdict",
+      html(`strong.${verdict}`, capital(verdict)),
+      html("span.quiet", `${percent(entry.probability)} likely to be spam`),
+    ),
+    html(
+      "dl",
+      Object.entries(rows)
+        .filter(([, value]) => value)
+        .map(([name, value]) => [html("dt", name), html("dd", html("bdi", value))]),
+    ),
+    more,
+  );
+}
+
+export const reasonCards = (entry, tokensView) => [partsCard(entry), tokensCard(entry, tokensView)];

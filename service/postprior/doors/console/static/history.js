@@ -1,0 +1,161 @@
+// Past verdicts: a search of the journal, and one verdict with its reasons.
+
+import { addressOf } from "./address.js";
+import { fill, heading, html } from "./dom.js";
+import { factsCard, journalIsOff, reasonCards, subjectOf } from "./entry.js";
+import { marker } from "./marks.js";
+import { view } from "./tasks.js";
+import { capital, percent, time } from "./words.js";
+
+const PAGE_ROWS = 25;
+const FROM_THE_TOP = { verdicts: [], cursor: null };
+const TEXTS = {
+  sender: "Sender",
+  user: "Recipient or user",
+  message_id: "Message-ID",
+  queue_id: "Queue id",
+};
+const TIMES = { since: "From", until: "Until" };
+
+/** A time as an input of the type datetime-local takes it. */
+function localTime(moment) {
+  const date = new Date(moment);
+  if (Number.isNaN(date.getTime())) return "";
+  return new Date(date - date.getTimezoneOffset() * 60e3).toISOString().slice(0, 16);
+}
+
+/** `show(conditions)` fills it in. A search goes into the address, or else calls `again`. */
+function searchForm(again) {
+  const inputs = {};
+  const field = (name, label, input) => html("label.field", label, (inputs[name] = input));
+  const choices = ["spam", "unsure", "ham"].map((value) => html("option", { value }, capital(value)));
+
+  function onsubmit(event) {
+    event.preventDefault();
+    const given = Object.entries(inputs)
+      .map(([name, { value }]) => [name, value.trim()])
+      .filter(([, value]) => value)
+      .map(([name, value]) => [name, name in TIMES ? new Date(value).toISOString() : value]);
+    const address = addressOf("history", Object.fromEntries(given));
+    if (location.hash === address) again();
+    else location.hash = address;
+  }
+
+  const element = html(
+    "form.card.conditions",
+    { role: "search", onsubmit },
+    Object.entries(TEXTS).map(([name, label]) =>
+      field(name, label, html("input", { spellcheck: "false" })),
+    ),
+    field("verdict", "Verdict", html("select", html("option", { value: "" }, "Any"), choices)),
+    Object.entries(TIMES).map(([name, label]) =>
+      field(name, label, html("input", { type: "datetime-local", max: "9999-01-01T00:00" })),
+    ),
+    html("button.primary", "Search"),
+  );
+  function show(conditions) {
+    for (const [name, input] of Object.entries(inputs))
+      input.value = name in TIMES ? localTime(conditions[name]) : (conditions[name] ?? "");
+  }
+  return { element, show };
+}
+
+function row(entry, conditions) {
+  const { id, verdict, label, user, recipients } = entry;
+  const href = addressOf("history", { ...conditions, id });
+  return html(
+    "tr",
+    html(
+      "th",
+      { scope: "row" },
+      html("a", { href }, subjectOf(entry)),
+      html("small", html("bdi", entry.sender)),
+    ),
+    html("td", html("bdi", user ?? recipients[0]), html("small", time(entry.at))),
+    html(
+      "td.number",
+      html(`b.${verdict}`, capital(verdict)),
+      html("small", percent(entry.probability)),
+      label && html("small", `labelled ${label}`),
+    ),
+  );
+}
+
+export function historyPage() {
+  /** What the address names: the conditions of the search, and perhaps one verdict. */
+  let [conditions, id] = [{}, null];
+  /** The verdicts that the next page is added to, and its cursor. */
+  let above = FROM_THE_TOP;
+  const tokensView = { all: false };
+
+  const found = html("div.stack");
+  const list = view({
+    content: found,
+    async load(read) {
+      const [shown, { verdicts, cursor }] = [conditions, above];
+      const page = await read("GET", "verdicts", { query: { ...shown, limit: PAGE_ROWS, cursor } });
+      return { ...page, shown, verdicts: [...verdicts, ...page.verdicts] };
+    },
+    show({ shown, verdicts, next, journal_days }) {
+      if (!journal_days) return fill(found, journalIsOff());
+      const names = ["Message", "To, and when"].map((name) => html("th", { scope: "col" }, name));
+      const head = html("tr", names, html("th.number", { scope: "col" }, "Verdict"));
+      const rows = verdicts.map((entry) => row(entry, shown));
+      const older = async () => {
+        above = { verdicts, cursor: next };
+        await list.refresh();
+        found.querySelectorAll("tbody a")[verdicts.length]?.focus();
+      };
+      fill(
+        found,
+        rows.length
+          ? html("table.history", html("thead", head), html("tbody", rows))
+          : html("p.empty", "No verdict matches. An address or id must match as a whole."),
+        next && html("div.row", html("button", { onclick: older }, "Show older")),
+      );
+    },
+  });
+
+  const [opened, label] = [html("div.columns"), html("p.quiet")];
+  let drawn = null;
+  const one = view({
+    content: opened,
+    load: (read) => read("GET", `verdicts/${encodeURIComponent(id)}`),
+    show(entry) {
+      fill(label, entry.label ? `It is labelled ${entry.label}.` : "Nobody has labelled it.");
+      // After a mark only the label changes. The rest stays, and with it the undo.
+      if (drawn === entry.id) return;
+      drawn = entry.id;
+      const { message_id } = entry;
+      const marks = marker({ message_id }, message_id, () => one.refresh());
+      fill(opened, factsCard(entry, label, marks), html("div.stack", reasonCards(entry, tokensView)));
+    },
+  });
+
+  function search() {
+    above = FROM_THE_TOP;
+    list.replace();
+  }
+  const [form, body] = [searchForm(search), html("div.stack")];
+  const results = html("section.card", list.element);
+
+  function enter(parameters) {
+    ({ id, ...conditions } = parameters);
+    const hadFocus = body.contains(document.activeElement);
+    if (id) {
+      const back = html("a", { href: addressOf("history", conditions) }, "Back to the list");
+      fill(body, html("div.row", back), one.element);
+      one.replace();
+    } else {
+      form.show(conditions);
+      if (body.firstChild !== form.element) fill(body, form.element, results);
+      search();
+    }
+    if (hadFocus && !body.contains(document.activeElement)) element.querySelector("h1").focus();
+  }
+
+  const title = "History";
+  const lead = "Past verdicts, newest first, each with its reasons as they were then.";
+  const element = html("div.stack", heading(title, lead), body);
+  return { title, element, enter };
+}
