@@ -108,9 +108,10 @@ class Reasons(NamedTuple):
 
     @classmethod
     def from_stored(cls, stored: Any) -> Self:
-        prior, offset, slope, by_field, signals, excerpts, numbers, *rest = stored
+        prior, offset, slope, by_field, signals, excerpts, ratios, counts, *rest = stored
         passage = PassageReasons(rest[0], "", *_unpacked(*rest[1:])) if rest else None
-        return cls(prior, offset, slope, by_field, signals, *_unpacked(excerpts, numbers), passage)
+        strongest = _unpacked(excerpts, ratios, counts)
+        return cls(prior, offset, slope, by_field, signals, *strongest, passage)
 
 
 def _token_shares(reasons: Reasons | PassageReasons, slope: float) -> list[TokenShare]:
@@ -121,12 +122,18 @@ def _token_shares(reasons: Reasons | PassageReasons, slope: float) -> list[Token
     ]
 
 
-def _packed(reasons: Reasons | PassageReasons) -> tuple[bytes, bytes]:
-    return reasons.excerpts.encode(errors="surrogatepass"), reasons.numbers.astype("<f4").tobytes()
+def _packed(reasons: Reasons | PassageReasons) -> tuple[bytes, bytes, list[int]]:
+    """Most counts are small, and MessagePack gives those a byte or two."""
+    ratios, counts = reasons.numbers[:, :2].astype("<f4"), reasons.numbers[:, 2:].astype(np.int64)
+    excerpts = reasons.excerpts.encode(errors="surrogatepass")
+    return excerpts, ratios.tobytes(), counts.ravel().tolist()
 
 
-def _unpacked(excerpts: bytes, numbers: bytes) -> tuple[str, NDArray[np.floating]]:
-    return excerpts.decode(errors="surrogatepass"), np.frombuffer(numbers, "<f4").reshape(-1, 4)
+def _unpacked(
+    excerpts: bytes, ratios: bytes, counts: list[int]
+) -> tuple[str, NDArray[np.floating]]:
+    columns = np.frombuffer(ratios, "<f4").reshape(-1, 2), np.reshape(counts, (-1, 2))
+    return excerpts.decode(errors="surrogatepass"), np.hstack(columns, dtype=np.float64)
 
 
 @kernel(allocates=True)

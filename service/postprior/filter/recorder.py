@@ -32,7 +32,7 @@ MAX_RECIPIENTS = 100
 
 _MAX_BUFFERED = 10_000
 # A key is common if this many learned messages hold it, and at least this share of them.
-_COMMON_COUNT, _COMMON_SHARE = 3, 1 / 2000
+_COMMON_COUNT, _COMMON_SHARE = 5, 1 / 1000
 _MIN_NEW_COMMON_KEYS = 256
 _COMMON_KEYS_SHARE = 1 / 16
 """The most of the journal's room that their table takes."""

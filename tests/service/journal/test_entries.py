@@ -145,6 +145,7 @@ def test_old_entries_go_and_turning_it_off_leaves_nothing(journaled, clock):
 
 def test_past_its_size_the_oldest_go_and_the_rest_keep_their_tokens(new_journal):
     spam_filter = new_journal(journal_megabytes=1)
+    spam_filter.teacher.learn(batch_of(rows(200, 200)))
     labelled = [{"label": "spam", "text": text("spam", 900 + n)} for n in range(900)]
     messages = [read_text(row["text"]) for row in labelled]
     for start in range(0, 900, 300):
@@ -157,7 +158,7 @@ def test_past_its_size_the_oldest_go_and_the_rest_keep_their_tokens(new_journal)
     assert 950_000 < spam_filter.metrics.journal.size.total() <= 1_000_000
     assert b"common" in stored_keys(spam_filter)
     spam_filter.teacher.learn(Batch([Labelled("spam", identity) for identity in kept]))
-    expected = direct_checksum(rows(60, 60) + labelled[-len(kept) :])
+    expected = direct_checksum(rows(200, 200) + labelled[-len(kept) :])
     assert spam_filter.view.counts.checksum == expected
 
 
