@@ -12,10 +12,14 @@ from postprior.archive.file import Backup
 from postprior.archive.restore import restore
 from postprior.archive.verify import verify
 from postprior.errors import Incompatible, StoreDamaged, StoreEmptied
+from postprior.filter.rules import set_rule
 from postprior.ledger.history import newest_first
 from postprior.replica import tables
 from postprior.replica.folding import fold, trim
 from postprior.replica.replica import Replica
+from postprior.schema.features import FOLLOWED_SPACES
+from postprior.schema.rules import Owner
+from postprior.schema.streams import StreamSettings
 from postprior.store import open_store
 from postprior.store.protocol import Index, Space
 from tests.support.damage import flip_bit, raw_store
@@ -25,6 +29,7 @@ REFUSALS = (StoreDamaged, StoreEmptied, Incompatible)
 REBUILT = {*Index, "members", "shards", "folds", "log", "links", "head"}
 SIDE = {"claims": "ledger", "tokens": "ledger", "batches": "history"}
 PARTS = [*map(str, Space), *map(str, Index), "log", "links", "head"]
+OUTSIDE_THE_MODEL = ("traffic", "journal")
 ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "1"))
 """How many rows of each part are damaged. Raise it for a wider search."""
 
@@ -51,13 +56,17 @@ def site(new_place, new_filter):
     teacher.learn(batch_of([{**rows(0, 1)[0], "label": "spam"}, *rows(1, 1, 90)], source="bo"))
     spam_filter.calibrator.configure({"alpha": 0.2})
     spam_filter.prior.set(0.1)
+    spam_filter.calibrator.configure({"votes_per_day": 1})
+    teacher.learn(batch_of(rows(2, 0, 70), user="ann"))
+    spam_filter.streams.put("example.com", StreamSettings())
+    set_rule(spam_filter.replica, Owner("user", "ann"), "example.net", "block")
     return spam_filter.replica.store, raw_store(place)
 
 
 def model_in(store, *, whole):
     """What decides scores; if `whole`, also all that undo, expiry and calibration go by."""
     view = tables.load(store).view
-    scores = view.counts.checksum, view.state.scoring, view.state.priors
+    scores = view.counts.checksum, view.state.scoring, view.state.priors, view.spaces
     if not whole:
         return scores
     indexes = [store.index_entries(index, 99) for index in Index]
@@ -78,7 +87,7 @@ def damages(name, part, generator):
             yield kind, others | ({key: bad} if part[key] else {bad: b""})
 
 
-@pytest.mark.parametrize("name", [name for name in PARTS if name != "traffic"])
+@pytest.mark.parametrize("name", [name for name in PARTS if not name.startswith(OUTSIDE_THE_MODEL)])
 def test_a_tool_gives_back_the_exact_model_or_changes_nothing(site, name, new_place):
     store, raw = site
     sound, good = raw.dump(), backup_of(store)
@@ -157,3 +166,17 @@ def test_an_accepted_loss_leaves_a_sound_store_with_the_rest(site, name):
     assert verify(store).ok
     assert len(raw.dump()["tokens"]) == messages - (0 if name == "batches" else 2)
     assert backup_of(store).head.checksum == verify(store).ledger_checksum
+
+
+@pytest.mark.parametrize("name", sorted(FOLLOWED_SPACES))
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_damaged_row_of_a_followed_space_can_be_given_up(site, name, is_lost):
+    store, raw = site
+    raw.put(name, {} if is_lost else dict.fromkeys(raw.dump()[name], b"garbage"))
+
+    with pytest.raises(StoreDamaged, match=f"a row of `{name}` is lost or garbled"):
+        verify(store)
+    assert verify(store, repair=True, accept_loss=True).losses
+
+    assert verify(store).ok
+    assert not tables.load(store).view.spaces[name]

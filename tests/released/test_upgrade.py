@@ -34,7 +34,7 @@ LATER = [
             Feature("kennel", rows=((Space.STATE, b"kennel"),)),
         ) + """,
     ),
-    ("ledger/edits.py", r"serial, batch.source", ', "rex" if batch.source == "adopt" else ""'),
+    ("ledger/edits.py", r"serial, batch.source", ', pet="rex" if batch.source == "adopt" else ""'),
     (
         "ledger/edits.py",
         r"\n    ledger = draft.claims\(batch.identities\)\n",

@@ -8,18 +8,26 @@ _RESULT = re.compile(
     r" *(spf|dkim|dmarc) *(?:/ *\d+ *)?= *"
     r"(pass|fail|softfail|hardfail|neutral|none|policy|temperror|permerror)\b"
 )
+_SIGNER = re.compile(r" *dkim *= *pass\b.*? header\.(?:d=|i=[^ @]*@)([\w.-]+)(?: |$)")
 
 
 def read_signals(headers: Iterable[str], authserv_id: str) -> dict[str, str]:
-    """The results in the topmost header of the host `authserv_id`.
+    """The outcome of each method, as the host `authserv_id` recorded it."""
+    return _signals(_results(headers, authserv_id))
 
-    A sender can write this header too, but only below the one that the host adds.
-    """
+
+def read_signers(headers: Iterable[str], authserv_id: str) -> list[str]:
+    """The domains whose DKIM signature the host `authserv_id` found good."""
+    return [found[1] for found in map(_SIGNER.match, _results(headers, authserv_id)) if found]
+
+
+def _results(headers: Iterable[str], authserv_id: str) -> list[str]:
+    """Those in the host's topmost header. A sender can write one too, but only below that."""
     for header in headers:
         host, *results = _statements(header.lower().replace("\t", " "))
         if host.split()[:1] == [authserv_id.lower()]:
-            return _signals(results)
-    return {}
+            return results
+    return []
 
 
 def _signals(results: list[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from postprior.ledger.claims import KINDS, Claim, ClaimLabel, Claims, lesson, un
 from postprior.schema.state import HORIZON
 from postprior.store.protocol import Key, Space
 from postprior_model.counts import Counts, Delta, unpack_tokens
+from postprior_model.message import LABELS
 
 _LABELS = get_args(ClaimLabel)
 _CLOCK_SKEW_SECONDS = 86_400
@@ -131,6 +132,9 @@ def _is_valid(claim: Claim) -> bool:
         and claim.kind in KINDS
         and claim.at >= 0
         and 0 <= claim.row < 1 << 16
+        and (claim.user is None or (type(claim.user) is str and claim.user != ""))
+        and claim.confident in (None, *LABELS)
+        and type(claim.capped) is bool
     )
 
 

@@ -9,6 +9,7 @@ from postprior.archive.audit import Audit, name_of
 from postprior.archive.file import KEPT_STATE, SECTIONS, Rows
 from postprior.ledger.claims import identity_of
 from postprior.ledger.draft import index_entries_of
+from postprior.ledger.row_digests import digested_row
 from postprior.ledger.snapshot import Snapshot
 from postprior.replica.view import State
 from postprior.schema.features import later_release
@@ -26,12 +27,17 @@ _INDEXED_SPACE = {
     Index.FORGET: Space.CLAIMS,
     Index.SPAM_SAMPLES: Space.CLAIMS,
     Index.HAM_SAMPLES: Space.CLAIMS,
+    Index.VOTES: Space.CLAIMS,
+    Index.HELD: Space.CLAIMS,
 }
-"""The indexes that are derived from rows, and where those rows are."""
+"""The indexes that are derived from the rows of one space."""
+_NO_ROW = (Space.STATE, b"")
 
 
 def row_behind(entry: IndexEntry) -> Key:
     """The row from which an index entry is derived."""
+    if entry[0] is Index.ROW_DIGESTS:
+        return digested_row(entry[1]) or _NO_ROW
     space = _INDEXED_SPACE[entry[0]]
     return space, identity_of(entry[1]) if space is Space.CLAIMS else entry[1][8:]
 
@@ -104,7 +110,7 @@ class Examination:
 
     def _compare_indexes(self, *, tables_are_readable: bool) -> None:
         surplus, missing = [], []
-        for index in _INDEXED_SPACE:
+        for index in (*_INDEXED_SPACE, Index.ROW_DIGESTS):
             expected, below = self._entries.pop(index, set()), None
             while page := self._store.index_entries(index, _INDEX_PAGE, below=below, newest=True):
                 surplus += [(index, entry) for entry in page if entry not in expected]
@@ -119,6 +125,7 @@ class Examination:
         missing = [entry for entry in missing if row_behind(entry) not in written]
         self.wrong_entries = surplus + missing
 
+        self._compare_digests(surplus, missing)
         witnesses: dict[Key, int] = defaultdict(int)
         for entry in surplus:
             witnesses[row_behind(entry)] += 1
@@ -132,6 +139,15 @@ class Examination:
             # A garbled entry leaves the right one missing. A lost row does not.
             elif space is Space.BATCHES and name not in self._batch_ids and not missing:
                 self.audit.lose("history", f"the row {name_of(name)} of `batches` is lost")
+
+    def _compare_digests(self, surplus: list[IndexEntry], missing: list[IndexEntry]) -> None:
+        """A whole digest that fits no row shows a loss, unless the row has a right one as well."""
+        keys = [digested_row(entry) for index, entry in surplus if index is Index.ROW_DIGESTS]
+        altered = set(map(row_behind, missing))
+        for key in dict.fromkeys(filter(None, keys)):
+            if key in altered or self._snapshot.read([key]) == [None]:
+                # The name stays out of the finding, which is logged: it may be a person's.
+                self.audit.lose("state", f"a row of `{key[0]}` is lost or garbled", key)
 
     def _compare_tables(self, shards: Mapping[int, Delta] | None) -> None:
         audit = self.audit

@@ -1,6 +1,7 @@
-"""Adds another site's lessons to this model."""
+"""Adds another site's lessons, memories, rules and streams to this model."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,10 +11,13 @@ from postprior.errors import Incompatible
 from postprior.filter import Filter
 from postprior.ledger import edits
 from postprior.ledger.batches import BatchRecord, new_batch_id
-from postprior.ledger.claims import Claims, unpack_claims, winner, with_claim
+from postprior.ledger.claims import Claims, latest_votes, unpack_claims, winner, with_claim
 from postprior.ledger.draft import Draft
 from postprior.replica.view import ModelView
+from postprior.schema.memory import pack_reports, unpack_reports
+from postprior.schema.rules import pack_rules, unpack_rules
 from postprior.schema.state import ModelRecord
+from postprior.store.protocol import Space
 from postprior_model.counts import unpack_tokens
 
 
@@ -37,20 +41,23 @@ def merge(
     theirs = backup.record
     source = source or f"merge:{theirs.id}"
 
+    def new_record() -> BatchRecord:
+        serial, now = edits.new_serial(), spam_filter.clock()
+        return BatchRecord(
+            id=new_batch_id(),
+            serial=serial.hex(),
+            received_at=now,
+            at=now,
+            kind="sample",
+            source=source,
+            token=token,
+        )
+
     def plan(page: Rows, draft: Draft, view: ModelView) -> Counter[str]:
         _check_match(view.state.record, theirs)
-        serial, now = edits.new_serial(), spam_filter.clock()
-        effects = _adopt(draft, page, serial)
+        record = new_record()
+        effects = _adopt(draft, page, bytes.fromhex(record.serial))
         if draft:
-            record = BatchRecord(
-                id=new_batch_id(),
-                serial=serial.hex(),
-                received_at=now,
-                at=now,
-                kind="sample",
-                source=source,
-                token=token,
-            )
             edits.record_batch(
                 draft, record, (row[0] for row in page), effects, view.progress.version
             )
@@ -62,6 +69,11 @@ def merge(
     for section, page in backup.pages():
         if section == "ledger":
             counts += spam_filter.replica.write(partial(plan, page))[0]
+        elif section == Space.MEMORIES:
+            spam_filter.replica.write(partial(_add_reports, page, new_record))
+        elif section in (Space.STREAMS, Space.RULES):
+            spam_filter.replica.write(partial(_add_missing, Space(section), page))
+    spam_filter.streams.show()
     del counts["forgotten"]
     spam_filter.teacher.expire()
     spam_filter.calibrator.calibrate()
@@ -86,8 +98,9 @@ def _adopt(draft: Draft, page: Rows, serial: bytes) -> edits.Effects:
     for identity, packed, tokens in page:
         old = new = ledger[identity]
         theirs = unpack_claims(packed)
-        for claim in _best_of_each_kind(theirs):
-            if not any((c.label, c.kind, c.at) == (claim.label, claim.kind, claim.at) for c in new):
+        known = {(claim.label, claim.kind, claim.at, claim.user) for claim in old}
+        for claim in (*_best_of_each_kind(theirs), *latest_votes(theirs).values()):
+            if (claim.label, claim.kind, claim.at, claim.user) not in known:
                 new = with_claim(new, claim._replace(batch=serial))
         if new != old:
             draft.set_claims(identity, new, None if old else unpack_tokens(tokens or b""))
@@ -96,5 +109,37 @@ def _adopt(draft: Draft, page: Rows, serial: bytes) -> edits.Effects:
 
 
 def _best_of_each_kind(claims: Claims) -> Claims:
+    claims = tuple(claim for claim in claims if claim.user is None)
     kinds = dict.fromkeys(claim.kind for claim in claims)
     return tuple(winner(tuple(c for c in claims if c.kind == kind)) for kind in kinds)
+
+
+def _add_reports(
+    page: Rows, new_record: Callable[[], BatchRecord], draft: Draft, view: ModelView
+) -> None:
+    """Each user's new reports are a batch of hers, so that an undo takes them back."""
+    keys = [(Space.MEMORIES, user) for user, _ in page]
+    for key, row, (user, theirs) in zip(keys, draft.read(keys), page, strict=True):
+        reports, record = unpack_reports(row), new_record()
+        known = {(each.identity, each.label, each.at) for each in reports}
+        reports += [
+            each._replace(batch=bytes.fromhex(record.serial))
+            for each in unpack_reports(theirs)
+            if (each.identity, each.label, each.at) not in known
+        ]
+        if (merged := pack_reports(reports)) != row:
+            draft.write(key, merged)
+            record = record.model_copy(update={"user": user.decode()})
+            edits.record_batch(draft, record, (), Counter(), view.progress.version)
+
+
+def _add_missing(space: Space, page: Rows, draft: Draft, _: ModelView) -> None:
+    """Streams and rules that this model has already stay as they are."""
+    keys = [(space, name) for name, _ in page]
+    for key, ours, (_, theirs) in zip(keys, draft.read(keys), page, strict=True):
+        if space is Space.RULES:
+            merged = pack_rules(unpack_rules(theirs) | unpack_rules(ours))
+        else:
+            merged = ours or theirs
+        if merged != ours:
+            draft.write(key, merged)

@@ -20,6 +20,7 @@ _COMMANDS = (
     "tune",
     "prior",
     "streams",
+    "users",
     "batches",
     "verdicts",
     "model",

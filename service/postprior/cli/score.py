@@ -26,6 +26,7 @@ def add_parser(commands: Commands) -> None:
     add_source_flags(parser, labelled=False)
     parser.add_argument("--explain", action="store_true", help="show what made up each score")
     parser.add_argument("--prior", type=share, metavar="SHARE", help="assume this share of spam")
+    parser.add_argument("--user", metavar="USER", help="apply this user's memory and rules")
     add_target_flags(parser)
     add_flags(parser, ReadingOptions, "reading mail, with --store")
     parser.set_defaults(run=run)
@@ -34,7 +35,7 @@ def add_parser(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> int:
     skips, scored = Skips(), 0
     rows = encoded(skips.items(read_sources(args, labelled=False)), labelled=False)
-    query = {"trial": True, "explain": args.explain, "prior": args.prior}
+    query = {"trial": True, "explain": args.explain, "prior": args.prior, "user": args.user}
     with connect(args, creating=False) as client:
         for batch in in_batches(rows):
             results = client.call("POST", "/v1/score/batch", request_body(batch), query)["results"]
@@ -48,6 +49,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _lines(place: str, result: dict[str, Any]) -> Iterator[str]:
     reason = f"\t({result['reason']})" if "reason" in result else ""
+    if "decided_by" in result:
+        reason = f"\t(decided by {printable(result['decided_by'])})"
     yield f"{result['verdict']}\t{result['probability']:.4f}\t{printable(place)}{reason}"
     if parts := result.get("explanation"):
         shares = {"prior": parts["prior_log_odds"], "offset": parts["offset"], **parts["fields"]}

@@ -21,6 +21,7 @@ from postprior.doors.http.routes import (
     reading,
     scoring,
     streams,
+    users,
 )
 from postprior.doors.web import openapi
 from postprior.doors.web.gate import Gate
@@ -48,7 +49,19 @@ def create_app(service: Service) -> Gate:
         ),
     )
     app.state.service = service
-    api = (scoring, reading, learning, lookups, journal, model, prior, streams, archive, health)
+    api = (
+        scoring,
+        reading,
+        learning,
+        lookups,
+        journal,
+        model,
+        prior,
+        streams,
+        users,
+        archive,
+        health,
+    )
     routers = [module.router for module in (*api, console, rspamd)]
     for router in routers:
         app.include_router(router)

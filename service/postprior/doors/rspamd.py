@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 
 from postprior.doors.common.errors import UnsupportedEncoding
 from postprior.doors.common.headers import forged_names, verdict_headers
-from postprior.doors.common.mail import check, teach
+from postprior.doors.common.mail import check, teach, user_of
 from postprior.doors.common.points import SPAM_POINTS
 from postprior.doors.web.bodies import is_json_message
 from postprior.doors.web.dependencies import CallDep, LoadedService, as_response
@@ -42,8 +42,8 @@ async def _learn(service: Service, call: Call, label: Label) -> Response:
         raise UnsupportedEncoding(
             "this route takes raw mail, whatever the Content-Type; send JSON to /v1/feedback"
         )
-    user = call.headers.get(b"deliver-to") or call.headers.get(b"user") or b"rspamd"
-    if await teach(service, call.body, label, user, call.token):
+    source = call.headers.get(b"deliver-to") or call.headers.get(b"user") or b"rspamd"
+    if await teach(service, call.body, label, source, user_of(service, call.headers), call.token):
         return as_response(Reply(200, b'{"success":true}'))
     reason = f"already learned as {label}, or overruled by a correction"
     return as_response(Reply(208, orjson.dumps({"error": reason})))

@@ -1,6 +1,7 @@
 """Removes all that is held of one message. Unlike `forget`, it cannot be undone."""
 
 import logging
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from postprior.errors import NotFound
@@ -9,8 +10,10 @@ from postprior.journal.entry import identity_term
 from postprior.ledger.batches import identities_in
 from postprior.ledger.claims import lesson
 from postprior.ledger.draft import Draft
+from postprior.ledger.edits import drop_reports
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
+from postprior.schema.memory import memory_key
 from postprior.store.protocol import Key, Space, Store
 from postprior_model.message import Label
 
@@ -32,12 +35,18 @@ def erase_message(replica: Replica, journal: Journal, identity: bytes) -> Erased
     """Blocks on the store. After a failure, a second time finishes what is left."""
     # The journal first, so that a report by id cannot bring the tokens back into the ledger.
     verdicts = journal.erase([identity_term(identity)], lambda entry: entry.identity == identity)
-    batches = _batches_with(replica.store, identity)
+    batches = _rows_with(replica.store, Space.MEMBERS, identity)  # Claims do not name their ids.
+    # A report stays in a memory after its message has expired.
+    memories = set(_rows_with(replica.store, Space.MEMORIES, identity))
 
     def plan(draft: Draft, _: ModelView) -> tuple[Label | None, int]:
         draft.frees_memory = True
         if claims := draft.claims([identity])[identity]:
             draft.set_claims(identity, ())
+        keys = list(memories | {memory_key(claim.user) for claim in claims if claim.user})
+        draft.read(keys)
+        for key in keys:
+            drop_reports(draft, key, lambda report: report.identity == identity)
         for key, row in zip(batches, draft.read(batches), strict=True):
             if row:
                 draft.write(key, b"".join(each for each in identities_in(row) if each != identity))
@@ -47,17 +56,23 @@ def erase_message(replica: Replica, journal: Journal, identity: bytes) -> Erased
     # The log holds its tokens until it is trimmed, also those of a lesson that was undone.
     replica.trim_through = replica.view.progress.position.number
     replica.store.overwrite_deleted()
-    if not (verdicts or claims or batches):
+    if not (verdicts or claims or batches or memories):
         raise NotFound("nothing is held of a message with this id")
     log.info("erased a message", extra={"claims": claims, "verdicts": verdicts})
     return Erased(identity.hex(), label, claims, verdicts, version)
 
 
-def _batches_with(store: Store, identity: bytes) -> list[Key]:
-    """The rows that list the message among a batch's members. Claims do not name their ids."""
-    found: dict[Key, None] = {}
-    for page in store.keys(Space.MEMBERS):
-        keys = [(Space.MEMBERS, batch_id) for batch_id in page]
-        rows = zip(keys, store.read(keys)[1], strict=True)
-        found |= dict.fromkeys(key for key, row in rows if row and identity in row)
-    return list(found)
+def _rows_with(store: Store, space: Space, identity: bytes) -> list[Key]:
+    return [
+        (space, key)
+        for page in keys_where(store, space, lambda row: identity in row)
+        for key in page
+    ]
+
+
+def keys_where(store: Store, space: Space, test: Callable[[bytes], bool]) -> Iterator[list[bytes]]:
+    """Pages of the keys whose rows pass the test. It reads the whole space."""
+    for page in store.keys(space):
+        rows = store.read([(space, key) for key in page])[1]
+        if found := [key for key, row in zip(page, rows, strict=True) if row and test(row)]:
+            yield found

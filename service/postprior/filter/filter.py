@@ -10,6 +10,7 @@ from postprior.errors import Incompatible, Invalid, Unavailable
 from postprior.filter.buffers import Buffers
 from postprior.filter.calibrator import Calibrator, amended, changed_settings
 from postprior.filter.journal import Journal
+from postprior.filter.personal import Decision, decide
 from postprior.filter.prior import Prior
 from postprior.filter.recorder import Recorder, log_verdict, verdict_log
 from postprior.filter.request import ScoreRequest
@@ -38,6 +39,8 @@ class Scored(NamedTuple):
     """The model that gave the score: its version and settings, but no longer its counts."""
     stream: Stream | None = None
     """`None` is the general stream."""
+    decision: Decision | None = None
+    """What gave the verdict, if the model did not."""
 
     @property
     def spam_threshold(self) -> float:
@@ -65,9 +68,11 @@ class Filter:
         self.buffers = Buffers()
         self.traffic = Traffic(self.replica, self.buffers, clock)
         entries = JournalStorage(self.replica)
-        self.recorder = Recorder(self.replica, entries, self.buffers, self.metrics, clock)
+        self.recorder = Recorder(
+            self.replica, entries, self.buffers, self.metrics, clock, authserv_id
+        )
         self.journal = Journal(self.replica, entries, self.recorder, self.metrics, clock)
-        self.teacher = Teacher(self.replica, self.journal, self.metrics, clock)
+        self.teacher = Teacher(self.replica, self.journal, self.metrics, clock, authserv_id)
         self.calibrator = Calibrator(self.replica, clock)
         self.prior = Prior(self.replica, self.traffic, clock)
         self.streams = Streams(self.replica, self.traffic, self.metrics.streams)
@@ -199,20 +204,25 @@ class Filter:
                     reasons = model.reasons(score, tokens, sources)
             else:  # A restore, or a change of `passages`, has just come between.
                 score = model.score(model.tokenize(message), prior=assumed)
+            name, decision = stream.name if stream else None, None
+            if request.user or name:
+                decision = decide(view, message, request.user, name, self._authserv_id)
         if stream:
             score = stream.judged(score)
+        if decision and decision.verdict != score.verdict:
+            score = replace(score, verdict=decision.verdict)
         if prior is None and tokens is not None and not trial:
             self.metrics.count_verdict(score.verdict, score.probability)
-            name = stream.name if stream else None
             if name:
                 self.metrics.streams.count_verdict(name, score.verdict)
             if score.reason is None:
                 self.traffic.add(view, score.evidence, name)
             if reasons is not None:
-                self.recorder.add(request, name, tokens, score, reasons, view)
+                decided_by = str(decision) if decision else None
+                self.recorder.add(request, name, tokens, score, reasons, view, decided_by)
             if verdict_log.isEnabledFor(logging.INFO):
                 log_verdict(request, name, score, view)
-        return Scored(score, message.identity, view, stream)
+        return Scored(score, message.identity, view, stream, decision)
 
 
 def _check_options(stored: TokenizerOptions, given: Mapping[str, object]) -> None:

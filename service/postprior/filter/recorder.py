@@ -21,6 +21,7 @@ from postprior.monitoring.logs import VERDICT_LOGGER
 from postprior.monitoring.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
+from postprior_model.authors import address_in, author_of
 from postprior_model.explanation import Reasons
 from postprior_model.other_filters import read_other_verdict
 from postprior_model.score import Score, Verdict
@@ -54,6 +55,7 @@ class _Buffered(NamedTuple):
     header_block: bytes
     reasons: bytes
     tokens: Packed
+    authorship: tuple[object, ...]
 
 
 def log_verdict(request: ScoreRequest, stream: str | None, score: Score, view: ModelView) -> None:
@@ -84,7 +86,9 @@ class Recorder:
         buffers: Buffers,
         metrics: Metrics,
         clock: Callable[[], float],
+        authserv_id: str | None,
     ) -> None:
+        self._authserv_id = authserv_id
         self._replica, self._storage, self._clock = replica, storage, clock
         self._buffers, self._metrics = buffers, metrics.journal
         self._buffer = buffers.new(_MAX_BUFFERED, self._store, self._metrics.dropped.inc)
@@ -100,6 +104,7 @@ class Recorder:
         score: Score,
         reasons: Reasons,
         view: ModelView,
+        decided_by: str | None,
     ) -> None:
         """Note a verdict for the journal. Touches memory only."""
         message, (sender, recipients, queue_id) = request.message, request.envelope
@@ -108,7 +113,7 @@ class Recorder:
         buffered = _Buffered(
             self._clock(),
             message.identity,
-            (score.verdict, score.probability, score.log_odds, score.prior, version, None),
+            (score.verdict, score.probability, score.log_odds, score.prior, version, decided_by),
             stream,
             request.user,
             (sender, recipients[:MAX_RECIPIENTS], queue_id),
@@ -118,6 +123,7 @@ class Recorder:
             message.header_block,
             msgpack.packb(reasons.to_stored()),
             packed(tokens),
+            tuple(author_of(message, self._authserv_id)),
         )
         self._buffer.add(buffered)
 
@@ -139,11 +145,12 @@ class Recorder:
             _cut(sender),
             tuple([each[:MAX_VALUE] for each in recipients]),
             headers.header_id_of(header_id),
-            headers.author_of(author),
+            address_in(author),
             date[:MAX_VALUE],
             noted.subject,
             read_other_verdict(noted.header_block),
             noted.reasons,
+            noted.authorship,
         )
 
     def _store(self, buffered: list[_Buffered]) -> None:

@@ -2,7 +2,15 @@
 
 from typing import NamedTuple
 
+from postprior_model.authors import mailbox_of
 from postprior_model.message import Message
+
+MAX_USER_LENGTH = 256
+
+
+def user_named(name: str) -> str:
+    """The one spelling under which a user is known."""
+    return mailbox_of(name.strip("<> "))
 
 
 class Envelope(NamedTuple):
@@ -17,6 +25,6 @@ class ScoreRequest(NamedTuple):
     message: Message
     envelope: Envelope = Envelope()
     user: str | None = None
-    """Whose mailbox the message is for."""
+    """Whose mailbox the message is for, as `user_named` gives it."""
     stream: str | None = None
     """The part of the traffic that it belongs to, such as a domain."""

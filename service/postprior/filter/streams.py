@@ -17,6 +17,7 @@ from postprior.ledger.draft import Draft
 from postprior.monitoring.streams import StreamMetrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
+from postprior.schema.rules import Owner
 from postprior.schema.state import PriorChange, Priors, PriorSource
 from postprior.schema.streams import StreamRow, StreamSettings, stream_key
 from postprior.store.protocol import Space
@@ -169,12 +170,14 @@ class Streams:
         self.show()
 
     def delete(self, name: str) -> None:
-        """Its mail is general traffic from now on."""
+        """Its rules go with it, and its mail is general traffic from now on."""
 
         def plan(draft: Draft, _: ModelView) -> None:
             if draft.read([stream_key(name)]) == [None]:
                 raise _unknown_stream()
             draft.write(stream_key(name), None)
+            if draft.read([rules := Owner("stream", name).key]) != [None]:
+                draft.write(rules, None)
 
         self._replica.write(plan)
         self.show()

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from postprior.errors import Invalid, TooLarge, Unavailable
 from postprior.filter.journal import Journal
+from postprior.filter.reporting import Reporting
 from postprior.filter.senders import Senders, count_senders
+from postprior.journal.labels import Matched
 from postprior.ledger import edits, history
 from postprior.ledger.batches import MAX_BATCH_MESSAGES, Batch, BatchRecord, batch_key
-from postprior.ledger.claims import ClaimLabel, lesson
+from postprior.ledger.claims import ClaimLabel, held_votes, lesson
 from postprior.ledger.draft import Draft
 from postprior.ledger.edits import Effects, Relabelling, Undone
 from postprior.ledger.expiry import Excess, Expiry
@@ -20,7 +22,8 @@ from postprior.monitoring.metrics import Metrics
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
 from postprior.schema.state import SCORING
-from postprior_model.message import LABELS, Label
+from postprior_model.authors import Author, author_of
+from postprior_model.message import LABELS, Label, Message
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +39,14 @@ class Teacher:
     """Every method blocks on the store, and what it writes is in force here when it returns."""
 
     def __init__(
-        self, replica: Replica, journal: Journal, metrics: Metrics, clock: Callable[[], float]
+        self,
+        replica: Replica,
+        journal: Journal,
+        metrics: Metrics,
+        clock: Callable[[], float],
+        authserv_id: str | None,
     ) -> None:
-        self._journal = journal
+        self._journal, self._authserv_id = journal, authserv_id
         self._replica, self._metrics, self._clock = replica, metrics, clock
         self._store = replica.store
         self._expiry = Expiry(replica.store)
@@ -49,11 +57,11 @@ class Teacher:
             raise Invalid("a batch needs at least one message", "messages")
         if len(batch.messages) > MAX_BATCH_MESSAGES:
             raise TooLarge(f"messages: a batch holds at most {MAX_BATCH_MESSAGES:,}; split it")
+        if batch.user and batch.kind == "automatic":
+            raise Invalid("an automatic label is nobody's report; leave out one of the two", "user")
 
         matched = self._journal.match(batch)
-        write = partial(
-            self._replica.write, partial(self._plan, batch, matched.batch), confirm=True
-        )
+        write = partial(self._replica.write, partial(self._plan, batch, matched), confirm=True)
         (record, effects, contradicted), version = self._journal.giving_way(write)
         with suppress(Unavailable):  # The batch stands, and only the figures of quality lose it.
             self._journal.note_reports(matched, bytes.fromhex(record.serial))
@@ -69,12 +77,20 @@ class Teacher:
             record = record.model_copy(update={"version": version})
         return record
 
-    def _plan(self, sent: Batch, batch: Batch, draft: Draft, view: ModelView) -> _Planned:
+    def _plan(self, sent: Batch, matched: Matched, draft: Draft, view: ModelView) -> _Planned:
         """A retry is known by what was `sent`: the journal may match it otherwise by then."""
         if earlier := edits.earlier_record(draft, sent):
             return _Planned(earlier)
-        now, serial = self._clock(), edits.new_serial()
-        effects = edits.learn(draft, batch, serial, view.model.tokenize, now)
+        batch, now, serial, held = matched.batch, self._clock(), edits.new_serial(), 0
+        learn = partial(edits.learn, draft, batch, serial, view.model.tokenize, now)
+        if batch.user:
+            reporting = Reporting(self._replica, draft, batch, self._authors(sent, matched), now)
+            effects = learn(reporting.vote)
+            reporting.remember()
+            ledger = draft.claims(batch.identities).values()
+            held = sum(vote.batch == serial for claims in ledger for vote in held_votes(claims))
+        else:
+            effects = learn()
         if not draft.changes:
             # The lessons that it agrees with may be newer than this replica's view.
             self._replica.catch_up()
@@ -87,11 +103,21 @@ class Teacher:
             kind=batch.kind,
             source=batch.source,
             token=batch.token,
+            user=batch.user,
+            held=held,
         )
         version = self._replica.view.progress.version
         record = edits.record_batch(draft, record, batch.identities, effects, version)
         corrects = batch.kind == "correction"
         return _Planned(record, effects, self._contradicted(draft) if corrects else ())
+
+    def _authors(self, sent: Batch, matched: Matched) -> dict[bytes, Author]:
+        """By the identity under which each message is learned: from the mail, or the journal."""
+        found = {i: Author(*entry.authorship) for i, entry in matched.entries.items()}
+        for identity, (_, message) in zip(matched.batch.identities, sent.messages, strict=True):
+            if isinstance(message, Message):
+                found[identity] = author_of(message, self._authserv_id)
+        return found
 
     def _contradicted(self, draft: Draft) -> tuple[Label, ...]:
         """The label of each new lesson on which the filter, so far, gives the other verdict."""

@@ -1,11 +1,12 @@
 """One verdict as the journal keeps it, and the terms under which it can be found."""
 
 from hashlib import blake2b
-from typing import NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 import msgpack
 
 from postprior.ledger.claims import microseconds, seconds_of, time_prefix
+from postprior_model.authors import mailbox_of
 from postprior_model.explanation import Reasons
 from postprior_model.score import Explanation, Verdict
 
@@ -44,15 +45,6 @@ def user_term(address: str) -> bytes:
     return _term(b"u", mailbox_of(address))
 
 
-def mailbox_of(address: str) -> str:
-    """In lower case and without a `+tag`, so that all spellings of one address match."""
-    address = address.lower()
-    if "+" not in address:
-        return address
-    name, at, domain = address.rpartition("@")
-    return f"{name.partition('+')[0] or name}{at}{domain}"
-
-
 def first_id_at(seconds: float) -> bytes:
     """Sorts below the id of every entry made at this Unix time or later."""
     return time_prefix(microseconds(seconds))
@@ -84,6 +76,8 @@ class JournalEntry(NamedTuple):
     other: tuple[str, bool, float | None] | None
     """Another filter's name, whether it said spam, and its score."""
     reasons: bytes
+    authorship: tuple[Any, ...] = ("",)
+    """The fields of its `Author`, so that a report by id reaches the user's memory."""
     reports: tuple[bytes, ...] = ()
     """The serials of the batches that labelled the message after this verdict."""
     draws: tuple[bytes, ...] = ()

@@ -29,14 +29,6 @@ def header_id_of(written: str) -> str:
     return unbracketed(_as_text(written))
 
 
-def author_of(written: str) -> str:
-    """The address in a From header."""
-    value = _as_text(written)
-    if "<" not in value and (found := _ADDRESS.search(value, 0, _MAX_LIST_CHARACTERS)):
-        return found[0][:MAX_VALUE]
-    return unbracketed(value)
-
-
 def addresses_in(values: Iterable[str]) -> list[str]:
     """The first few addresses in To and Cc headers."""
     return _ADDRESS.findall(",".join(values), 0, _MAX_LIST_CHARACTERS)[:_MAX_LISTED]

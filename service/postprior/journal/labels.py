@@ -9,12 +9,13 @@ from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from typing import NamedTuple
 
-from postprior.journal.entry import JournalEntry, header_id_term, identity_term, mailbox_of
-from postprior.journal.headers import MAX_VALUE, author_of, header_id_of
+from postprior.journal.entry import JournalEntry, header_id_term, identity_term
+from postprior.journal.headers import MAX_VALUE, header_id_of
 from postprior.journal.storage import PAGE, JournalStorage
 from postprior.ledger.batches import Batch
-from postprior.ledger.claims import Claims, lesson, unpack_claims, winner
+from postprior.ledger.claims import Claims, held_votes, lesson, unpack_claims, winner
 from postprior.store.protocol import Space, Store
+from postprior_model.authors import address_in, mailbox_of
 from postprior_model.message import Label, Message
 
 _MAX_COPIES = 20
@@ -27,7 +28,9 @@ class LabelledEntry(NamedTuple):
 
     @property
     def label(self) -> Label | None:
-        """The label that a person has given the message, at any time."""
+        """The label that a person has given the message, at any time. A held vote gives one too."""
+        if held := held_votes(self.claims):
+            return "spam" if held[0].label == "spam" else "ham"
         if not self.claims or winner(self.claims).kind == "automatic":
             return None
         return lesson(self.claims)
@@ -110,7 +113,7 @@ def _originals(
     for (copy, header_id), ids in zip(named, found, strict=True):
         if not ids:
             continue
-        wanted = _origin(header_id, author_of(copy.origin[1]), copy.origin[2][:MAX_VALUE])
+        wanted = _origin(header_id, address_in(copy.origin[1]), copy.origin[2][:MAX_VALUE])
         same = [e for e in storage.read(ids) if _origin(e.header_id, e.author, e.date) == wanted]
         # Anyone can copy three headers. If different messages share them, none is the original.
         if len({entry.identity for entry in same}) == 1:

@@ -10,10 +10,10 @@ import numpy as np
 from postprior.journal.entry import DISAGREED, IDENTITY, REPORTED, TERM_BYTES, VERDICT_TERMS
 from postprior.journal.labels import LabelledEntry, with_labels
 from postprior.journal.storage import ABOVE_ALL, JournalStorage
-from postprior.ledger.claims import Claims
+from postprior.ledger.claims import Claims, held_votes, latest_votes
 from postprior_model.tokens import FIELD_MASK, Field, Tokens
 
-Why = Literal["unsure", "filters_disagree", "reports_disagree", "random"]
+Why = Literal["unsure", "filters_disagree", "reports_disagree", "vote_held", "random"]
 
 DRAW_SIZE = 20
 _MAX_DRAW_PAGES = 40
@@ -44,10 +44,12 @@ def queue(storage: JournalStorage, first_id: bytes) -> list[Doubt]:
     def newest(term: bytes) -> list[LabelledEntry]:
         return with_labels(storage.store, islice(storage.newest([term], first_id), _CANDIDATES))
 
-    tied = [Doubt(each, "reports_disagree") for each in newest(REPORTED) if _is_tied(each.claims)]
+    reported = newest(REPORTED)
+    disputed = [Doubt(each, "vote_held") for each in reported if held_votes(each.claims)]
+    disputed += [Doubt(each, "reports_disagree") for each in reported if _is_tied(each.claims)]
     doubts = [Doubt(each, "filters_disagree") for each in newest(DISAGREED)]
     doubts += [Doubt(each, "unsure") for each in newest(VERDICT_TERMS["unsure"])]
-    found = _distinct(tied)
+    found = _distinct(disputed)
     for campaign in _campaigns(storage, _distinct(doubts)):
         # One label speaks for the campaign. So does `forget`, which a person chose too.
         claims = (claim for each in campaign for claim in each.labelled.claims)
@@ -58,8 +60,10 @@ def queue(storage: JournalStorage, first_id: bytes) -> list[Doubt]:
 
 
 def _is_tied(claims: Claims) -> bool:
-    """Whether as many sources last called it spam as called it ham."""
-    latest = {claim.source: claim.label for claim in claims if claim.kind == "correction"}
+    """Whether as many sources, or else users, last called it spam as called it ham."""
+    corrections = (x for x in claims if x.kind == "correction" and x.user is None)
+    latest = {claim.source: claim.label for claim in corrections}
+    latest = latest or {user: vote.label for user, vote in latest_votes(claims).items()}
     labels = Counter(latest.values())
     return labels["spam"] == labels["ham"] > 0
 

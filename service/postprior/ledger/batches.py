@@ -41,6 +41,8 @@ class Batch:
     source: str = ""
     token: str | None = None
     """The name of the token that sent it."""
+    user: str | None = None
+    """Whose reports these are, in the one spelling of her name."""
     tokens: Mapping[bytes, Tokens] = field(default_factory=dict)
     """By identity, those of messages that are given as an identity and may be new to the ledger."""
 
@@ -50,7 +52,8 @@ class Batch:
 
     def digest(self) -> str:
         """What a retry must repeat. `at` is left out: a first try need not send it."""
-        digest = hashlib.sha256(json.dumps([self.kind, self.source]).encode())
+        origin = [self.kind, self.source, self.user] if self.user else [self.kind, self.source]
+        digest = hashlib.sha256(json.dumps(origin).encode())
         digest.update("".join([label[0] for label, _ in self.messages]).encode())
         digest.update(b"".join(self.identities))
         for row, (_, message) in enumerate(self.messages):
@@ -78,11 +81,15 @@ class BatchRecord(JsonRow):
     """Those of the relabelled whose new label is `forget`."""
     undone_at: float | None = None
     version: int | None = None
+    user: str | None = None
+    held: int = 0
+    """Those of the overruled that wait for another user or an operator."""
 
     def pack(self) -> bytes:
         # The version comes last, where the store can stamp it in the commit that makes it.
         version = "" if self.version is None else self.version
-        return f"{self.model_dump_json(exclude={'version'})}\n{version}".encode()
+        unwritten = {"version"} if self.user else {"version", "user", "held"}
+        return f"{self.model_dump_json(exclude=unwritten)}\n{version}".encode()
 
     @classmethod
     def unpack(cls, data: bytes | None) -> Self:

@@ -2,6 +2,8 @@
 
 import struct
 from collections import defaultdict
+from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Literal, NamedTuple, get_args
 
 import msgpack
@@ -9,7 +11,7 @@ import msgpack
 from postprior.errors import StoreDamaged
 from postprior.schema.features import FEATURE_OF_CLAIM_FIELD
 from postprior.store.protocol import Index, IndexEntry
-from postprior_model.message import Label
+from postprior_model.message import LABELS, Label
 
 Kind = Literal["automatic", "sample", "correction"]
 ClaimLabel = Literal["spam", "ham", "forget"]
@@ -17,6 +19,9 @@ ClaimLabel = Literal["spam", "ham", "forget"]
 KINDS: tuple[Kind, ...] = ("automatic", "sample", "correction")
 """From the lowest rank to the highest."""
 MAX_CLAIMS = 32
+"""Of one user on one message, and of all that have no user."""
+MAX_VOTERS = 1000
+"""On one message. Those who come later only change their own verdicts."""
 SAMPLE_INDEX: dict[Label, Index] = {"spam": Index.SPAM_SAMPLES, "ham": Index.HAM_SAMPLES}
 
 _LESSON_INDEX: dict[ClaimLabel, Index] = {label: Index(label) for label in get_args(ClaimLabel)}
@@ -34,6 +39,12 @@ class Claim(NamedTuple):
     batch: bytes
     """The batch's serial. Its id will not do: that may be used again once it has left history."""
     source: str
+    user: str | None = None
+    """Makes the claim her vote."""
+    confident: Label | None = None
+    """The model's verdict when the message got its first vote, if that verdict was confident."""
+    capped: bool = False
+    """Whether the vote came past the user's daily cap, and so does not count."""
 
 
 Claims = tuple[Claim, ...]
@@ -41,17 +52,18 @@ Claims = tuple[Claim, ...]
 
 _FORMAT_1_FIELDS = 6
 _DEFAULTS = Claim._field_defaults
+_DEFAULT_VALUES = tuple(_DEFAULTS.values())
 
 
 def pack_claims(claims: Claims) -> bytes | None:
     if not claims:
         return None
-    return msgpack.packb([_stored(claim) for claim in claims] if _DEFAULTS else claims)
+    return msgpack.packb([_stored(claim) for claim in claims])
 
 
 def _stored(claim: Claim) -> tuple[object, ...]:
     """Without the defaults at its end, so that a claim which uses no feature stays format 1."""
-    length = len(claim)
+    length = _FORMAT_1_FIELDS if claim[_FORMAT_1_FIELDS:] == _DEFAULT_VALUES else len(claim)
     while length > _FORMAT_1_FIELDS and claim[length - 1] == _DEFAULTS[Claim._fields[length - 1]]:
         length -= 1
     return claim[:length]
@@ -65,6 +77,8 @@ def unpack_claims(data: bytes | None) -> Claims:
 
 
 def claim_features(claims: Claims) -> set[str]:
+    if all(claim[_FORMAT_1_FIELDS:] == _DEFAULT_VALUES for claim in claims):
+        return set()
     return {
         feature
         for name, feature in FEATURE_OF_CLAIM_FIELD.items()
@@ -93,9 +107,64 @@ def _strength(claim: Claim) -> tuple[int, int]:
     return _RANK[claim.kind], claim.at
 
 
+def _strongest(claims: Sequence[Claim]) -> Claim:
+    return max(reversed(claims), key=_strength)
+
+
+def latest_votes(claims: Claims) -> dict[str, Claim]:
+    """By user: the one with the latest time, and then the latest commit."""
+    return {claim.user: claim for claim in sorted(claims, key=_age) if claim.user}
+
+
+def _age(claim: Claim) -> int:
+    return claim.at
+
+
+def _majority(claims: Claims) -> list[Claim]:
+    """The votes for the label that most users give, oldest first. A tie gives none, and so does a
+    lone vote against a confident verdict."""
+    votes = sorted([each for each in latest_votes(claims).values() if not each.capped], key=_age)
+    spam, ham = ([each for each in votes if each.label == label] for label in LABELS)
+    if len(spam) == len(ham):
+        return []
+    most = max(spam, ham, key=len)
+    is_held = len(spam) + len(ham) == 1 and most[0].confident not in (None, most[0].label)
+    return [] if is_held else most
+
+
 def winner(claims: Claims) -> Claim:
-    """The highest rank wins; within it the latest time, and then the latest commit."""
-    return claims[0] if len(claims) == 1 else max(reversed(claims), key=_strength)
+    """A correction without a user wins; then the majority of votes; then the other kinds, by rank.
+
+    Within a rank the latest time wins, and then the latest commit. Votes that decide nothing leave
+    the message uncounted, as `forget` does.
+    """
+    if len(claims) == 1 and claims[0].user is None:
+        return claims[0]
+    others = [claim for claim in claims if claim.user is None]
+    best = _strongest(others) if others else None
+    if best and (best.kind == "correction" or len(others) == len(claims)):
+        return best
+    if majority := _majority(claims):
+        return majority[0]
+    return best or min(claims, key=_age)._replace(label="forget")
+
+
+def held_votes(claims: Claims) -> list[Claim]:
+    """The votes that wait for an operator or another user: a lone one against a confident verdict,
+    and those past their user's daily cap."""
+    votes = [each for each in latest_votes(claims).values() if each.label != "forget"]
+    if not votes:
+        return []
+    best = winner(claims)
+    if (best.user and best.label != "forget") or (best.user is None and best.kind == "correction"):
+        return []
+    is_tied = sum(not each.capped for each in votes) > 1
+    answered_at = best.at if best.user is None and best.kind == "sample" else -1
+    return [
+        each
+        for each in votes
+        if (each.capped or not is_tied) and each.label != best.label and each.at > answered_at
+    ]
 
 
 def lesson(claims: Claims) -> Label | None:
@@ -120,8 +189,13 @@ def with_claim(claims: Claims, claim: Claim) -> Claims:
     claims = (*claims, claim)
     if len(claims) <= MAX_CLAIMS:
         return claims
+    own = [(place, each) for place, each in enumerate(claims) if each.user == claim.user]
+    if claim.user and len(own) == 1 and len(latest_votes(claims)) > MAX_VOTERS:
+        return claims[:-1]
+    if len(own) <= MAX_CLAIMS:
+        return claims
     by_source, by_label = defaultdict(list), defaultdict(list)
-    for place, each in enumerate(claims):
+    for place, each in own:
         by_source[each.label, each.kind, each.source].append(place)
         by_label[each.label, each.kind].append(place)
     # With nine pairs of label and kind, one of them always has more than two claims.
@@ -140,20 +214,35 @@ def _index_value(identity: bytes, claim: Claim) -> bytes:
 def origin(claims: Claims) -> Claim:
     """The claim that dates the lesson: the first of the winning rank's last run of one label."""
     first = best = winner(claims)
-    rank = sorted([each for each in claims if each.kind == best.kind], key=_strength)
+    if best.user:
+        return best
+    rank = sorted([x for x in claims if x.kind == best.kind and x.user is None], key=_strength)
     while rank and rank[-1].label == best.label:
         first = rank.pop()
     return first
 
 
+def voter_prefix(user: str) -> bytes:
+    """Starts the index entry of each message that the user has voted on."""
+    return blake2b(user.encode(), digest_size=_AGE.size).digest()
+
+
 def claim_index_entries(identity: bytes, claims: Claims) -> list[IndexEntry]:
+    entries = _lesson_entries(identity, claims)
+    if voters := {claim.user for claim in claims if claim.user}:
+        entries += [(Index.VOTES, voter_prefix(user) + identity) for user in voters]
+        entries += [(Index.HELD, _index_value(identity, vote)) for vote in held_votes(claims)[:1]]
+    return entries
+
+
+def _lesson_entries(identity: bytes, claims: Claims) -> list[IndexEntry]:
     """Where the message stands among its label's lessons and samples, oldest first.
 
     A repeated import renews neither age. A correction renews the lesson, but not the sample.
     """
     if not claims:
         return []
-    first = claims[0] if len(claims) == 1 else origin(claims)
+    first = winner(claims) if len(claims) == 1 else origin(claims)
     label, entry = first.label, _index_value(identity, first)
     entries = [(_LESSON_INDEX[label], entry)]
     if label == "forget":

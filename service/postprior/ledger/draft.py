@@ -19,6 +19,7 @@ from postprior.ledger.claims import (
     pack_claims,
     unpack_claims,
 )
+from postprior.ledger.row_digests import digest_entry
 from postprior.schema.features import (
     FEATURE_OF_CLAIM_FIELD,
     FEATURE_OF_SPACE,
@@ -40,6 +41,8 @@ def index_entries_of(key: Key, row: bytes | None) -> list[IndexEntry]:
     """The index entries derived from this row."""
     if key[0] is _CLAIMS:
         return claim_index_entries(key[1], unpack_claims(row))
+    if key[0] in FOLLOWED_SPACES:
+        return [] if row is None else [digest_entry(key, row)]
     return [BatchRecord.unpack(row).index_entry] if key[0] is Space.BATCHES and row else []
 
 
@@ -49,6 +52,8 @@ def features_of(key: Key, row: bytes | None) -> set[str]:
         return claim_features(unpack_claims(row))
     if key[0] is _TOKENS and row and has_tail(row):
         return {TAILS.name}
+    if key[0] is Space.BATCHES and row and b'"user":' in row:
+        return {FEATURE_OF_CLAIM_FIELD["user"]}
     return {FEATURE_OF_SPACE[key[0]]} if row is not None and key[0] in FEATURE_OF_SPACE else set()
 
 

@@ -26,8 +26,9 @@ from postprior.ledger.claims import (
 )
 from postprior.ledger.draft import Draft
 from postprior.ledger.history import HISTORY_DAYS, horizon, unknown_batch
+from postprior.schema.memory import Report, memory_key, pack_reports, unpack_reports
 from postprior.schema.state import HORIZON
-from postprior.store.protocol import Space
+from postprior.store.protocol import Key, Space
 from postprior_model.message import Label, Message
 from postprior_model.tokens import Tokens
 
@@ -61,9 +62,14 @@ def earlier_record(draft: Draft, batch: Batch) -> BatchRecord | None:
 
 
 def learn(
-    draft: Draft, batch: Batch, serial: bytes, tokenize: Callable[[Message], Tokens], now: float
+    draft: Draft,
+    batch: Batch,
+    serial: bytes,
+    tokenize: Callable[[Message], Tokens],
+    now: float,
+    vote: Callable[[Claim, bytes, Claims, Tokens | None], Claim] | None = None,
 ) -> Effects:
-    """Claim every label of a new batch, in order."""
+    """Claim every label of a new batch, in order. `vote` makes each claim the user's."""
     if batch.at is not None and batch.at < horizon(draft, now):
         raise Invalid(
             f"is older than batch ids are kept ({HISTORY_DAYS} days), so it could be a repeat", "at"
@@ -89,7 +95,8 @@ def learn(
         old, label = ledger[identity], batch.messages[place].label
         # A live claim is the latest, even if another replica's clock runs ahead of this one's.
         when = max(at, *(claim.at for claim in old)) if old and batch.at is None else at
-        new = with_claim(old, Claim(label, batch.kind, when, place, serial, batch.source))
+        claim = Claim(label, batch.kind, when, place, serial, batch.source)
+        new = with_claim(old, vote(claim, identity, old, tokens.get(identity)) if vote else claim)
         draft.set_claims(identity, new, tokens.get(identity))
         ledger[identity] = new
         effects.append(effect_of(old, new, label))
@@ -111,9 +118,10 @@ def receipt_counts(effects: Effects) -> Counter[str]:
 def record_batch(
     draft: Draft, record: BatchRecord, identities: Iterable[bytes], effects: Effects, version: int
 ) -> BatchRecord:
-    """Enter a batch into history. If it changes a lesson, the commit stamps its version."""
+    """Enter a batch into history. If it can move a verdict, the commit stamps its version."""
     key, counts = batch_key(record.id), receipt_counts(effects)
-    draft.stamp = key if draft.changes else None
+    # A commit stamps one row, and a merge enters a batch for each of many users.
+    draft.stamp = key if draft.changes or (record.user and record.digest) else None
     draft.fed_at = record.received_at
     record = record.model_copy(update={**counts, "version": None if draft.stamp else version})
     draft.assume(key, None)
@@ -155,8 +163,14 @@ class Undone:
         return cls(batches=count, **effects)
 
 
+def drop_reports(draft: Draft, memory: Key, is_dropped: Callable[[Report], bool]) -> None:
+    reports = unpack_reports(draft.read([memory])[0])
+    if len(kept := [report for report in reports if not is_dropped(report)]) < len(reports):
+        draft.write(memory, pack_reports(kept))
+
+
 def undo(draft: Draft, batch_id: str, now: float) -> Relabelling:
-    """Withdraw a batch's claims. A second time changes nothing, and gives nothing."""
+    """Withdraw a batch's claims and its user's reports. A second time changes and gives nothing."""
     row, members = draft.read([batch_key(batch_id), members_key(batch_id)])
     if row is None:
         raise unknown_batch()
@@ -170,6 +184,8 @@ def undo(draft: Draft, batch_id: str, now: float) -> Relabelling:
     draft.write(members_key(batch_id), None)
 
     serial = bytes.fromhex(record.serial)
+    if record.user:
+        drop_reports(draft, memory_key(record.user), lambda report: report.batch == serial)
     labels: Relabelling = {}
     for identity, old in draft.claims(identities_in(members)).items():
         new = tuple(claim for claim in old if claim.batch != serial)

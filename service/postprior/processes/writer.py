@@ -15,7 +15,7 @@ from postprior.processes.calls import Calls, Ended, NotListening
 from postprior.processes.child import STOP_WRITER, Orders, load_model, on_signals, set_up
 from postprior.runtime.kernels import warm_kernels
 from postprior.service.service import Service
-from postprior.store.protocol import LogPosition
+from postprior.store.protocol import LogPosition, Space
 
 Result = TypeVar("Result")
 
@@ -30,6 +30,7 @@ def main(orders: Orders) -> None:
     for listening in orders.sockets.values():
         listening.close()
     with closing(set_up(orders, "writer")) as service:
+        service.filter.replica.spaces -= {Space.MEMORIES}  # Only a user's verdict reads them.
         warm_kernels()
         os.nice(_NICENESS)  # On Linux this holds for one thread, and those that it starts.
         uvloop.run(_Writer(orders, service).serve())

@@ -25,6 +25,7 @@ from postprior.replica import tables
 from postprior.replica.backlog import Backlog
 from postprior.replica.view import ModelView
 from postprior.runtime.heap import release_free_memory
+from postprior.schema.features import FOLLOWED_SPACES
 from postprior.schema.state import FOLLOWED, RECORD, SCORING, ModelRecord, Scoring, features_in
 from postprior.schema.update import Update
 from postprior.store.protocol import ORIGIN, Change, Gap, Key, LogPosition, Stale, Store
@@ -66,6 +67,8 @@ class Replica:
         """The log up to here holds something erased, and is to be trimmed however short it is."""
         self.may_create = True
         """Whether it may put an empty model back in a store that has lost an empty one."""
+        self.spaces = FOLLOWED_SPACES
+        """Those that it keeps in memory. Set it before loading."""
         self._view: ModelView | None = None
         self._committed_monotonic = -math.inf
         """When the last own commit began."""
@@ -86,7 +89,7 @@ class Replica:
 
     def load(self) -> None:
         with self.update_lock:
-            self._adopt(tables.load(self.store))
+            self._adopt(tables.load(self.store, self.spaces))
 
     def _adopt(self, loaded: tables.Loaded) -> None:
         self._publish(loaded.view)
@@ -111,7 +114,7 @@ class Replica:
                     "the store no longer holds this model; this replica scores from memory and "
                     "learns nothing until `postprior restore` puts a backup there"
                 )
-            loaded = tables.load(self.store)
+            loaded = tables.load(self.store, self.spaces)
         except Incompatible as error:
             # The request is not at fault, and an upgraded replica can take it.
             raise Unavailable(str(error)) from error
@@ -132,6 +135,8 @@ class Replica:
         view.model.prepare()
         with self.read_lock:
             for (space, key), row in rows:
+                if space not in view.spaces:
+                    continue
                 if row is None:
                     view.spaces[space].pop(key, None)
                 else:

@@ -1,6 +1,6 @@
 """The frequency tables in the store: packed shards, each at its own log position."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from postprior.replica.view import ModelView, Progress, State
 from postprior.schema.features import FOLLOWED_SPACES
 from postprior.schema.state import FOLLOWED
 from postprior.schema.update import Update
-from postprior.store.protocol import ORIGIN, Gap, Key, LogPosition, Space, Store
+from postprior.store.protocol import ORIGIN, Gap, Key, Space, Store
 from postprior_model.counts import SHARDS, Counts, Delta
 
 _GROUP = 16
@@ -62,12 +62,12 @@ def read_folds(store: Store) -> Folds:
     return Folds(dict(zip(keys, store.read(keys)[1], strict=True)))
 
 
-def load(store: Store) -> Loaded:
+def load(store: Store, spaces: Collection[Space] = FOLLOWED_SPACES) -> Loaded:
     """Read the shards and replay what each lacks, while writes and folds go on."""
     seen = None
     for _ in range(_LOAD_TRIES):
         try:
-            return _load(store)
+            return _load(store, spaces)
         except Gap:
             # A fold or a restore explains a gap. Without one, it is there to stay.
             if seen == (seen := read_folds(store)):
@@ -79,7 +79,7 @@ def load(store: Store) -> Loaded:
     raise Busy("the stored tables change faster than they can be read; try again")
 
 
-def _load(store: Store) -> Loaded:
+def _load(store: Store, spaces: Collection[Space]) -> Loaded:
     state_position, rows = store.read(FOLLOWED)
     if rows[0] is None:
         raise StoreEmptied("the store holds no model")
@@ -122,16 +122,9 @@ def _load(store: Store) -> Loaded:
         raise Gap
     disputed = frozenset(key for key, row in logged.items() if row != state.rows[key])
     state = replace(state, disputed=disputed)
-    spaces = _followed_spaces(store, progress.position)
-    return Loaded(ModelView(progress, state, Counts.of(deltas), spaces), unfolded)
-
-
-def _followed_spaces(store: Store, position: LogPosition) -> dict[Space, dict[bytes, bytes]]:
-    snapshot = Snapshot(store, position)
-    return {
-        space: {key: row for page in snapshot.pages(space) for key, row in page}
-        for space in FOLLOWED_SPACES
-    }
+    snapshot = Snapshot(store, progress.position)
+    followed = {x: {key: row for page in snapshot.pages(x) for key, row in page} for x in spaces}
+    return Loaded(ModelView(progress, state, Counts.of(deltas), followed), unfolded)
 
 
 def _unpack_shard(number: int, fold: bytes | None, row: bytes | None) -> Delta:

@@ -45,6 +45,14 @@ FEATURES: tuple[Feature, ...] = (
     Feature("passages", settings={"passages": False}),
     TAILS,
     Feature("streams", spaces=(Space.STREAMS,), followed_spaces=(Space.STREAMS,)),
+    Feature(
+        "users",
+        settings={"votes_per_day": 100},
+        spaces=(Space.MEMORIES,),
+        followed_spaces=(Space.MEMORIES,),
+        claim_fields=("user", "confident", "capped"),
+    ),
+    Feature("rules", spaces=(Space.RULES,), followed_spaces=(Space.RULES,)),
     Feature("journal", settings={"journal_days": 0, "journal_megabytes": 500}),
 )
 

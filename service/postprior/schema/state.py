@@ -74,6 +74,12 @@ class ModelSettings(Settings):
     auto_prior_step: float = Field(
         default=0.5, gt=0, le=20, description="The largest automatic move, in log-odds."
     )
+    votes_per_day: int = Field(
+        default=100,
+        ge=0,
+        le=1000,
+        description="How many of one user's reports a day count as votes on the shared model.",
+    )
     journal_days: float = Field(
         default=0,
         ge=0,

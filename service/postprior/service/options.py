@@ -41,6 +41,11 @@ class ServeOptions(ReadingOptions):
     learn_kind: Literal["correction", "sample", "automatic"] = Field(
         default="correction", description="The kind of the labels from rspamd and spamd clients."
     )
+    find_users: bool = Field(
+        default=False,
+        description="Take the user from rspamd and spamd requests: verdicts follow her memory, "
+        "and her labels are votes.",
+    )
     write_queue: int = Field(
         default=128, ge=1, description="How many writes may wait before the next gets 503."
     )

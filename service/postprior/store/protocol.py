@@ -22,6 +22,8 @@ class Space(StrEnum):
     FOLDS = "folds"
     TRAFFIC = "traffic"
     STREAMS = "streams"
+    MEMORIES = "memories"
+    RULES = "rules"
     JOURNAL = "journal"
     JOURNAL_TOKENS = "journal-tokens"
 
@@ -35,6 +37,9 @@ class Index(StrEnum):
     FORGET = "forget"
     SPAM_SAMPLES = "spam-samples"
     HAM_SAMPLES = "ham-samples"
+    VOTES = "votes"
+    HELD = "held"
+    ROW_DIGESTS = "row-digests"
     JOURNAL_TERMS = "journal-terms"
 
 

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
-from postprior.doors.common.points import Judgement, judge
+from postprior.doors.common.points import Judgement, judge, judge_decided
 from postprior.errors import Invalid
 from postprior.filter import Filter
-from postprior.filter.request import Envelope, ScoreRequest
+from postprior.filter.request import MAX_USER_LENGTH, Envelope, ScoreRequest, user_named
 from postprior.ledger.batches import MAX_SOURCE_LENGTH, Batch, BatchRecord, Labelled
-from postprior.ledger.claims import ClaimLabel, Kind
+from postprior.ledger.claims import ClaimLabel
 from postprior.service.service import Service
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# What Exim and Haraka send when they scan for no one in particular.
+_NO_USER = {"", "nobody", "default"}
 
 
 def envelope_of(headers: Mapping[bytes, bytes]) -> Envelope:
@@ -25,30 +28,48 @@ def envelope_of(headers: Mapping[bytes, bytes]) -> Envelope:
     return Envelope(sender.strip("<> ") or None, tuple(addresses), queue_id or None)
 
 
+def user_of(service: Service, headers: Mapping[bytes, bytes]) -> str | None:
+    """Whose mailbox a request is about: `Deliver-To`, or else its only recipient."""
+    if not service.options.find_users:
+        return None
+    given = headers.get(b"deliver-to", b"").decode(errors="replace")
+    names = [given] if given.strip() else envelope_of(headers).recipients
+    users = {user_named(_CONTROL.sub("", name))[:MAX_USER_LENGTH] for name in names} - _NO_USER
+    return users.pop() if len(users) == 1 else None
+
+
 def check(service: Service, raw: bytes, headers: Mapping[bytes, bytes]) -> Judgement:
     """Touches memory only."""
-    request = ScoreRequest(service.filter.read(raw), envelope_of(headers))
+    request = ScoreRequest(
+        service.filter.read(raw), envelope_of(headers), user_of(service, headers)
+    )
     scored = service.filter.score(request)
+    if scored.decision:
+        return judge_decided(scored.score, scored.decision)
     return judge(scored.score, scored.spam_threshold, service.options.reject_threshold)
 
 
 async def teach(
-    service: Service, raw: bytes, label: ClaimLabel, user: bytes, token: str | None = None
+    service: Service,
+    raw: bytes,
+    label: ClaimLabel,
+    source: bytes,
+    user: str | None,
+    token: str | None = None,
 ) -> bool:
-    """Record a user's label, and say whether it changed what the filter has learned."""
+    """Record a label, and say whether it was news to the filter or to its user's memory."""
     spam_filter = service.filter
     _ = spam_filter.view  # Raises `Unavailable` while loading.
     if not raw or raw.isspace():
         raise Invalid("is empty; send the message", "body")
     # These clients do not retry, so an odd name is tidied, not refused.
-    source = _CONTROL.sub("", user.decode(errors="replace"))[:MAX_SOURCE_LENGTH]
-    job = partial(_learn, spam_filter, raw, label, service.options.learn_kind, source, token)
-    record = await service.lanes.writing.run(job)
-    return bool(record.learned or record.relabelled)
+    tidied = _CONTROL.sub("", source.decode(errors="replace"))[:MAX_SOURCE_LENGTH]
+    kind = service.options.learn_kind
+    batch = Batch((), kind, source=tidied, token=token, user=None if kind == "automatic" else user)
+    record = await service.lanes.writing.run(partial(_learn, spam_filter, raw, label, batch))
+    return bool(record.learned or record.relabelled or (record.user and record.overruled))
 
 
-def _learn(
-    spam_filter: Filter, raw: bytes, label: ClaimLabel, kind: Kind, source: str, token: str | None
-) -> BatchRecord:
+def _learn(spam_filter: Filter, raw: bytes, label: ClaimLabel, empty: Batch) -> BatchRecord:
     messages = [Labelled(label, spam_filter.read(raw))]
-    return spam_filter.teacher.learn(Batch(messages, kind, source=source, token=token))
+    return spam_filter.teacher.learn(replace(empty, messages=messages))

@@ -3,6 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
+from postprior.filter.personal import Decider, Decision
 from postprior_model.calibration.odds import logit
 from postprior_model.score import Score
 
@@ -18,6 +19,7 @@ class Judgement(NamedTuple):
     points: float
     """In whole tenths, and at least `SPAM_POINTS` exactly when the verdict is `spam`."""
     action: Action
+    decided_by: Decider | None = None
 
     @property
     def is_spam(self) -> bool:
@@ -26,14 +28,25 @@ class Judgement(NamedTuple):
     @property
     def symbols(self) -> dict[str, float]:
         """The names of the tests that hit, with points that add up to the whole."""
-        name = "UNTRAINED" if self.score.reason else self.score.verdict.upper()
+        name = (
+            "UNTRAINED" if self.score.reason and not self.decided_by else self.score.verdict.upper()
+        )
         symbols = {f"POSTPRIOR_{name}": self.points}
+        if self.decided_by:
+            symbols[f"POSTPRIOR_{self.decided_by.upper()}"] = 0.0
         return symbols | {"POSTPRIOR_REJECT": 0.0} if self.action == "reject" else symbols
 
     @property
     def probability(self) -> str | None:
         """As it is shown. An untrained filter has none to show."""
         return None if self.score.reason else f"{self.score.probability:.6f}"
+
+
+def judge_decided(score: Score, decision: Decision) -> Judgement:
+    """Twice the threshold, or as far below it. Never a rejection, which nobody could correct."""
+    if decision.verdict == "spam":
+        return Judgement(score, 2 * SPAM_POINTS, "add header", decision.by)
+    return Judgement(score, -SPAM_POINTS, "no action", decision.by)
 
 
 def judge(score: Score, spam_threshold: float, reject_threshold: float | None) -> Judgement:

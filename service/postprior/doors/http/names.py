@@ -1,10 +1,34 @@
 """Names that several routes take."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
+from postprior.filter.request import MAX_USER_LENGTH, user_named
 from postprior.schema.streams import NAME_PATTERN
+from postprior_model.authors import mailbox_of
+
+_SENDER = re.compile(r"(?:([^\s<>@*]+)@|\*?[@.])?((?:[\w-]+\.)*[\w-]+)\.?")
+
+
+def _user(name: str) -> str:
+    if not (user := user_named(name)) or not user.isprintable():
+        raise ValueError("must be an address or a login name, with no control character")
+    return user
+
+
+def _sender(written: str) -> str:
+    """`@example.com`, `*@example.com` and `*.example.com` all name the domain."""
+    found = _SENDER.fullmatch(written.strip("<> ").lower())
+    if found is None or not written.isprintable():
+        raise ValueError("must be an address or a domain, such as news@example.com or example.com")
+    domain = found[2].encode("idna").decode()
+    return mailbox_of(f"{found[1]}@{domain}") if found[1] else domain
+
+
+UserName = Annotated[str, StringConstraints(max_length=MAX_USER_LENGTH), AfterValidator(_user)]
+RuleSender = Annotated[str, StringConstraints(max_length=254), AfterValidator(_sender)]
 
 StreamName = Annotated[str, StringConstraints(pattern=NAME_PATTERN, to_lower=True)]
 StreamParameter = Annotated[

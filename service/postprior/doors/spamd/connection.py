@@ -6,7 +6,7 @@ from functools import partial
 
 from postprior.doors.common.connections import Connection, Connections
 from postprior.doors.common.errors import TooSlow, refusal_of
-from postprior.doors.common.mail import check, teach
+from postprior.doors.common.mail import check, teach, user_of
 from postprior.doors.common.requests import RequestLog
 from postprior.doors.spamd import replies
 from postprior.doors.spamd.request import Request, RequestReader, inflate
@@ -38,12 +38,14 @@ async def _answer(service: Service, request: Request, held: Allowance) -> bytes:
     if b"compress" in request.headers:
         request.body = await service.lanes.scoring.run(partial(inflate, request.body))
         held.grow_to(len(request.body))
+    headers = request.envelope_headers(any_user=service.options.find_users)
     if request.verb == "TELL":
-        label, user = request.label(), request.headers.get(b"user") or b"spamd"
-        return replies.told(label, await teach(service, request.body, label, user))
+        label, source = request.label(), request.headers.get(b"user") or b"spamd"
+        user = user_of(service, headers)
+        return replies.told(label, await teach(service, request.body, label, source, user))
     return await service.lanes.score(
         len(request.body),
-        lambda: replies.checked(request, check(service, request.body, request.envelope_headers())),
+        lambda: replies.checked(request, check(service, request.body, headers)),
     )
 
 

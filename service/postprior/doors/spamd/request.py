@@ -25,11 +25,14 @@ class Request:
     """By lower-case name."""
     body: bytes = b""
 
-    def envelope_headers(self) -> dict[bytes, bytes]:
-        """As rspamd's protocol names them. There `User` is the sender; for spamc, the recipient."""
+    def envelope_headers(self, *, any_user: bool) -> dict[bytes, bytes]:
+        """As rspamd's protocol names them. There `User` is the sender; for spamc, the recipient.
+
+        Without `any_user`, a login name is left out.
+        """
         user = self.headers.get(b"user", b"")
-        is_address = self.protocol == "SPAMC" and b"@" in user
-        return {b"deliver-to": user, **self.headers} if is_address else self.headers
+        is_recipient = self.protocol == "SPAMC" and (any_user or b"@" in user)
+        return {b"deliver-to": user, **self.headers} if is_recipient else self.headers
 
     def label(self) -> ClaimLabel:
         """What a TELL asks of the local database. There is no remote one to report to."""

@@ -12,6 +12,7 @@ const WHY = {
   unsure: "The filter was unsure.",
   filters_disagree: "The two filters disagree.",
   reports_disagree: "As many people called it spam as ham.",
+  vote_held: "A user's vote waits for someone to agree.",
   random: "Drawn at random. Label it even if it is obvious, or the error rates will be biased.",
 };
 

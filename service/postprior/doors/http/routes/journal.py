@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from postprior.doors.http.messages import Name, Time
 from postprior.doors.web.dependencies import NO_QUERY, Input, LoadedService
 from postprior.errors import NotFound
+from postprior.filter.users import HoldReason, newest_held
 from postprior.journal.entry import ID_BYTES
 from postprior.journal.labels import LabelledEntry
 from postprior.journal.quality import Comparison, Drawn, Reported
@@ -126,10 +127,20 @@ class ReviewItem(ExplainedVerdictOut):
         return cls.of(doubt.labelled, explanation=explanation, **more)
 
 
+class HeldVoteOut(BaseModel):
+    message_id: str
+    user: str
+    label: Label
+    at: datetime
+    why: HoldReason
+    sender: str | None
+
+
 class ReviewOut(_FromJournal):
     queue: list[ReviewItem] = Field(description="The unsure and the disputed, most useful first.")
     waiting: int = Field(description="The length of the whole queue.")
     draw: list[ReviewItem] = Field(description="Drawn at random from all traffic.")
+    held: list[HeldVoteOut] = Field(description="Votes that wait, in the journal or not.")
 
 
 class QualityOut(_FromJournal):
@@ -175,11 +186,16 @@ async def review(service: LoadedService, query: Annotated[ReviewQuery, Query()])
     """Mail worth labelling. Send a label as feedback, with the item's `message_id` and `kind`."""
     job = partial(service.filter.journal.review, query.limit)
     queue, waiting, draw = await service.lanes.admin.run(job)
+    held = await service.lanes.admin.run(partial(newest_held, service.filter.replica, query.limit))
 
     def answer() -> ReviewOut:
         items = [[ReviewItem.of_doubt(each) for each in part] for part in (queue, draw)]
         return ReviewOut(
-            journal_days=_days(service), queue=items[0], waiting=waiting, draw=items[1]
+            journal_days=_days(service),
+            queue=items[0],
+            waiting=waiting,
+            draw=items[1],
+            held=[HeldVoteOut(**vars(vote)) for vote in held],
         )
 
     return await service.lanes.scoring.run(answer)

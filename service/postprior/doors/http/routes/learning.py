@@ -16,8 +16,9 @@ from pydantic import (
 )
 
 from postprior.doors.http.messages import MessageId, TaughtIn, Time, json_message, read_all
+from postprior.doors.http.names import UserName
 from postprior.doors.web.bodies import parse_json
-from postprior.doors.web.dependencies import NO_BODY, NO_QUERY, CallDep, Input, LoadedService
+from postprior.doors.web.dependencies import NO_BODY, CallDep, Input, LoadedService
 from postprior.doors.web.exchange import Call
 from postprior.doors.web.openapi import takes
 from postprior.doors.web.rules import rule
@@ -60,9 +61,9 @@ class _Origin(Input):
     )
     source: Source = Field(default="", description="Who gave it; an undo can select by this.")
 
-    def batch(self, messages: list[Labelled], kind: Kind, call: Call) -> Batch:
+    def batch(self, messages: list[Labelled], kind: Kind, call: Call, user: str | None) -> Batch:
         at = None if self.at is None else self.at.timestamp()
-        return Batch(messages, kind, self.id or new_batch_id(), at, self.source, call.token)
+        return Batch(messages, kind, self.id or new_batch_id(), at, self.source, call.token, user)
 
 
 class LabelledIn(TaughtIn):
@@ -91,7 +92,13 @@ class BatchIn(_Origin):
     messages: list[LabelledIn] = Field(min_length=1, max_length=MAX_BATCH_MESSAGES)
 
 
-class FeedbackQuery(_Origin):
+class UserQuery(Input):
+    user: UserName | None = Field(
+        default=None, description="Whose report it is: it enters her memory, and is her vote."
+    )
+
+
+class FeedbackQuery(_Origin, UserQuery):
     label: ClaimLabel
     kind: Kind = "correction"
     unwrap: bool = Field(
@@ -112,9 +119,11 @@ class Receipt(BaseModel):
     unchanged: int
     overruled: int = Field(description="A higher or later claim gives another label.")
     forgotten: int = Field(description="Those of the relabelled that are no longer counted.")
+    held: int = Field(description="Those of the overruled that are votes waiting for review.")
 
 
 class BatchOut(Receipt):
+    user: str | None
     kind: Kind
     source: str
     token: str | None = Field(description="The name of the token that sent it.")
@@ -167,19 +176,21 @@ class UndoOut(BaseModel):
         return cls(dry_run=dry_run, version=spam_filter.view.progress.version, **asdict(undone))
 
 
-@router.post("/batches", openapi_extra=takes(BatchIn), dependencies=[NO_QUERY])
+@router.post("/batches", openapi_extra=takes(BatchIn))
 @rule("feedback", "learn")
-async def learn(service: LoadedService, call: CallDep) -> Receipt:
+async def learn(
+    service: LoadedService, call: CallDep, query: Annotated[UserQuery, Query()]
+) -> Receipt:
     """Learn labelled messages: all of them or none."""
-    record = await service.lanes.writing.run(partial(_learn_batch, service.filter, call))
+    record = await service.lanes.writing.run(partial(_learn_batch, service.filter, call, query))
     return Receipt.model_validate(record.model_dump())
 
 
-def _learn_batch(spam_filter: Filter, call: Call) -> BatchRecord:
+def _learn_batch(spam_filter: Filter, call: Call, query: UserQuery) -> BatchRecord:
     body = parse_json(call.body, BatchIn)
     pairs = zip(body.messages, read_all(body.messages, spam_filter), strict=True)
     messages = [Labelled(row.label, row.or_identity(message)) for row, message in pairs]
-    return spam_filter.teacher.learn(body.batch(messages, body.kind, call))
+    return spam_filter.teacher.learn(body.batch(messages, body.kind, call, query.user))
 
 
 @router.post("/feedback", openapi_extra=takes(TaughtIn, mail=True, required=False))
@@ -194,7 +205,7 @@ async def feedback(
 
 def _learn_feedback(spam_filter: Filter, call: Call, query: FeedbackQuery) -> BatchRecord:
     messages = [Labelled(query.label, each) for each in _reported(spam_filter, call, query)]
-    return spam_filter.teacher.learn(query.batch(messages, query.kind, call))
+    return spam_filter.teacher.learn(query.batch(messages, query.kind, call, query.user))
 
 
 def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Message | bytes]:

@@ -1,5 +1,6 @@
 """Verdicts."""
 
+from dataclasses import asdict
 from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -16,7 +17,7 @@ from postprior.doors.web.exchange import Call, Reply
 from postprior.doors.web.openapi import takes
 from postprior.doors.web.rules import rule
 from postprior.filter import Scored
-from postprior.filter.request import Envelope, ScoreRequest
+from postprior.filter.request import Envelope, ScoreRequest, user_named
 from postprior.ledger.batches import MAX_BATCH_MESSAGES
 from postprior.service.service import Service
 from postprior_model.message import Message
@@ -39,7 +40,10 @@ class ScoreQuery(Input):
 
     def request(self, message: Message) -> ScoreRequest:
         return ScoreRequest(
-            message, Envelope(None, (), self.queue_id), self.user or None, self.stream
+            message,
+            Envelope(None, (), self.queue_id),
+            user_named(self.user or "") or None,
+            self.stream,
         )
 
 
@@ -55,6 +59,11 @@ class ScoreOut(BaseModel):
     message_id: str = Field(examples=["5f1c0a9be2d34477a1b06c58d9e3f210"])
     version: int = Field(description="One version gives one answer, on every replica.")
     reason: str | None = Field(default=None, description="Why the filter abstains, while it does.")
+    decided_by: str | None = Field(
+        default=None,
+        description="The user's memory or the rule that gave the verdict, if the model did not.",
+        examples=["memory:news@example.com"],
+    )
     explanation: Explanation | None = None
 
 
@@ -83,6 +92,13 @@ def _result(scored: Scored) -> dict[str, Any]:
         result["reason"] = score.reason
     if score.explanation:
         result["explanation"] = score.explanation
+    if scored.decision:
+        result["decided_by"] = str(scored.decision)
+        if score.explanation:
+            result["explanation"] = {
+                **asdict(score.explanation),
+                "decided_by": result["decided_by"],
+            }
     return result
 
 

@@ -1,0 +1,95 @@
+"""`postprior users` and `postprior rules`."""
+
+import argparse
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from postprior.cli.flags import Commands, add_actions, at_least
+from postprior.cli.output import printable, report, table, when
+from postprior.cli.target import add_action, connect
+
+_COUNTS = ("votes", "compared", "disagreed", "held")
+
+
+def add_parser(commands: Commands) -> None:
+    actions = add_actions(commands, "users", "show or erase what is held about a person")
+    listing = add_action(actions, "list", "reporters, first those who disagree most", _list)
+    listing.add_argument(
+        "--limit", type=at_least(1), default=50, metavar="N", help="at most so many [50]"
+    )
+    showing = add_action(actions, "show", "her reports, rules and latest verdicts", _show)
+    erasing = add_action(actions, "erase", "remove all of that, and her votes, for good", _erase)
+    for parser in (showing, erasing):
+        parser.add_argument("user", metavar="USER", help="her address or login name")
+
+    actions = add_actions(commands, "rules", "allow or block a sender, for a user or a stream")
+    for name, text in (
+        ("list", "the rules of a user or a stream"),
+        ("allow", "call a sender's mail ham, unless it may be forged"),
+        ("block", "call a sender's mail spam"),
+        ("delete", "delete a sender's rule"),
+    ):
+        parser = add_action(actions, name, text, partial(_rules, name))
+        if name != "list":
+            parser.add_argument("sender", metavar="SENDER", help="an address or a domain")
+        owner = parser.add_mutually_exclusive_group(required=True)
+        owner.add_argument("--user", metavar="USER", help="for this user")
+        owner.add_argument("--stream", metavar="NAME", help="for this stream")
+
+
+def _escaped(name: str) -> str:
+    # Dots too: a client would take `..` for a step up the path.
+    return quote(name, safe="").replace(".", "%2E")
+
+
+def _list(args: argparse.Namespace) -> int:
+    with connect(args, creating=False) as client:
+        found = client.call("GET", "/v1/users", None, {"limit": args.limit})
+    rows = [(each["user"], *map(each.get, _COUNTS)) for each in found["users"]]
+    report(args, found, table([("user", *_COUNTS), *rows]) if rows else ["No user has voted."])
+    return 0
+
+
+def _show(args: argparse.Namespace) -> int:
+    with connect(args, creating=False) as client:
+        found = client.call("GET", f"/v1/users/{_escaped(args.user)}")
+    lines = list(_holdings(found)) or [f"Nothing is held about {printable(found['user'])}."]
+    report(args, found, lines)
+    return 0
+
+
+def _holdings(found: dict[str, Any]) -> Iterator[str]:
+    for name, time, columns in (
+        ("reports", "reported (UTC)", ("label", "vote", "sender", "message_id")),
+        ("verdicts", "judged (UTC)", ("verdict", "decided_by", "sender", "subject")),
+    ):
+        if rows := [(when(each["at"]), *map(each.get, columns)) for each in found[name]]:
+            yield from (*table([(time, *columns), *rows]), "")
+    if found["next"]:
+        yield "`postprior verdicts list --user` gives her earlier verdicts."
+    if found["rules"]:
+        yield from _rule_lines(found)
+
+
+def _erase(args: argparse.Namespace) -> int:
+    with connect(args, creating=False) as client:
+        done = client.call("DELETE", f"/v1/users/{_escaped(args.user)}")
+    counts = ", ".join(f"{x} {done[x]:,}" for x in ("votes", "batches", "rules", "verdicts"))
+    report(args, done, [f"Erased {printable(done['user'])}: {counts}"])
+    return 0
+
+
+def _rules(action: str, args: argparse.Namespace) -> int:
+    method = {"list": "GET", "delete": "DELETE"}.get(action, "PUT")
+    path = "/v1/rules" if action == "list" else f"/v1/rules/{_escaped(args.sender)}"
+    body = {"action": action} if method == "PUT" else None
+    with connect(args, creating=method == "PUT") as client:
+        found = client.call(method, path, body, {"user": args.user, "stream": args.stream})
+    report(args, found, _rule_lines(found) if found["rules"] else ["No rules."])
+    return 0
+
+
+def _rule_lines(found: dict[str, Any]) -> list[str]:
+    return list(table([("rule", "sender"), *((x["action"], x["sender"]) for x in found["rules"])]))

@@ -1,0 +1,101 @@
+"""Makes a user's labels votes on the shared model, and enters them into her memory."""
+
+from collections.abc import Mapping
+
+from postprior.errors import StoreDamaged
+from postprior.filter.personal import checksum
+from postprior.ledger.batches import Batch
+from postprior.ledger.claims import Claim, Claims
+from postprior.ledger.draft import Draft
+from postprior.replica.replica import Replica
+from postprior.schema.memory import Report, memory_key, pack_reports, unpack_reports
+from postprior.store.protocol import Space, Stale
+from postprior_model.authors import Author, telling_hops
+from postprior_model.counts import unpack_tokens
+from postprior_model.message import Label
+from postprior_model.tokens import Tokens
+
+CONFIDENT_LOG_ODDS = 3.6
+
+_DAY_SECONDS = 86_400
+
+
+class Reporting:
+    """One batch of one user, in one draft. Call `vote` for each label, and then `remember`."""
+
+    def __init__(
+        self,
+        replica: Replica,
+        draft: Draft,
+        batch: Batch,
+        authors: Mapping[bytes, Author],
+        now: float,
+    ) -> None:
+        assert batch.user
+        self._replica, self._draft, self._batch, self._authors = replica, draft, batch, authors
+        self._key, self._day = memory_key(batch.user), int(now // _DAY_SECONDS)
+        tokens = [(Space.TOKENS, identity) for identity in batch.identities]
+        self._reports = unpack_reports(draft.read([self._key, *tokens])[0])
+        self._latest = {report.identity: report for report in self._reports}
+        self._today = {each.identity for each in self._reports if each.day == self._day}
+
+    def vote(self, claim: Claim, identity: bytes, old: Claims, tokens: Tokens | None) -> Claim:
+        """The claim as her vote. `tokens` are those of a message that is new to the ledger."""
+        user = self._batch.user
+        # Later votes copy the first one's, since by then the model may have learned from that.
+        first = next((each for each in old if each.user), None)
+        confident = first.confident if first else self._confident_verdict(identity, tokens)
+        # Changing a vote that counts takes nothing from the day's allowance.
+        has_voted = any(each.user == user and not each.capped for each in old)
+        is_spent = len(self._today) >= self._replica.view.settings.votes_per_day
+        self._today.add(identity)
+        vote = claim._replace(user=user, confident=confident, capped=is_spent and not has_voted)
+        self._reports.append(self._report(vote, identity))
+        self._latest[identity] = self._reports[-1]
+        return vote
+
+    def _confident_verdict(self, identity: bytes, tokens: Tokens | None) -> Label | None:
+        if tokens is None:
+            if (row := self._draft.read([(Space.TOKENS, identity)])[0]) is None:
+                raise self._lost(identity)
+            tokens = unpack_tokens(row)
+        with self._replica.read_lock:
+            score = self._replica.view.model.score(tokens)
+        if score.reason or abs(score.log_odds) < CONFIDENT_LOG_ODDS:
+            return None
+        return "spam" if score.log_odds > 0 else "ham"
+
+    def _lost(self, identity: bytes) -> Exception:
+        """The message's tokens were not there: it left the ledger meanwhile, or they are lost."""
+        keys = [(Space.CLAIMS, identity), (Space.TOKENS, identity)]
+        claims, tokens = self._replica.store.read(keys)[1]
+        if claims and not tokens:
+            return StoreDamaged("the ledger has lost a message's tokens; restore a backup")
+        return Stale()
+
+    def _report(self, vote: Claim, identity: bytes) -> Report:
+        at = vote.at
+        if self._batch.at is None and self._reports:
+            # A live report is her latest, even if another replica's clock runs ahead.
+            at = max(at, self._reports[-1].at)
+        report = Report(identity, vote.label, at, vote.batch, self._day)
+        author = self._authors.get(identity)
+        if author is None and identity in self._latest:
+            earlier = self._latest[identity]
+            return earlier._replace(label=vote.label, at=at, batch=vote.batch, day=self._day)
+        if author is None or not author.address:
+            return report
+        with self._replica.read_lock:
+            hops = telling_hops(author.received, self._replica.view.counts)
+        # People post from many places. A post that is plainly ham was no forgery of its author.
+        is_unwanted_post = vote.label == "spam" and vote.confident == "ham"
+        return report._replace(
+            address=author.address,
+            poster=checksum(author.poster),
+            list_id=checksum(author.list_id) if is_unwanted_post else 0,
+            authenticated=author.authenticated,
+            hops=hops,
+        )
+
+    def remember(self) -> None:
+        self._draft.write(self._key, pack_reports(self._reports))

@@ -1,0 +1,176 @@
+"""What users' reports do to the shared model."""
+
+import random
+from itertools import permutations
+
+import pytest
+
+from postprior.archive.verify import verify
+from postprior.errors import Conflict, Invalid
+from postprior.filter import users
+from postprior.ledger import claims
+from postprior.ledger.batches import Batch, Labelled
+from postprior.store.protocol import Index
+from tests.support.authors import decision, label_of, mail, report
+from tests.support.samples import batch_of, rows
+
+
+@pytest.fixture
+def trained(new_filter):
+    spam_filter = new_filter()
+    spam_filter.teacher.learn(batch_of(rows(100, 100)))
+    spam_filter.calibrator.calibrate()
+    return spam_filter
+
+
+def held(spam_filter):
+    return [(vote.user, vote.why) for vote in users.newest_held(spam_filter.replica, 99)]
+
+
+@pytest.mark.parametrize(
+    ("votes", "label"),
+    [
+        ("ann:spam", None),
+        ("ann:ham", "ham"),
+        ("ann:spam bo:spam", "spam"),
+        ("ann:spam bo:ham", None),
+        ("ann:spam bo:spam cy:ham", "spam"),
+        ("ann:spam bo:spam :ham", "ham"),
+        ("ann:ham bo:ham :forget", None),
+    ],
+)
+def test_every_order_gives_the_same_label_and_undo_takes_it_back(trained, votes, label):
+    before = trained.view.counts.checksum
+    for order in permutations(vote.split(":") for vote in votes.split()):
+        ids = [report(trained, user or None, said, mail()).id for user, said in order]
+        assert label_of(trained, mail()) == label, order
+        for batch_id in ids:
+            trained.teacher.undo(batch_id)
+        assert trained.view.counts.checksum == before
+    assert verify(trained.replica.store).ok
+
+
+def test_her_latest_vote_counts_once_however_often_she_gives_it(new_filter, clock):
+    spam_filter = new_filter()
+    for _ in range(3):
+        report(spam_filter, "ann", "spam", mail())
+    report(spam_filter, "bo", "ham", mail())
+    assert label_of(spam_filter, mail()) is None
+
+    changed = report(spam_filter, "ann", "ham", mail())
+    report(spam_filter, "ann", "spam", mail(), at=clock() - 3600)
+    assert label_of(spam_filter, mail()) == "ham"
+
+    spam_filter.teacher.undo(changed.id)
+    assert label_of(spam_filter, mail()) is None
+    report(spam_filter, "ann", "forget", mail())
+    assert label_of(spam_filter, mail()) == "ham"
+
+
+def test_votes_outrank_a_sample_which_decides_their_tie(new_filter):
+    spam_filter = new_filter()
+    report(spam_filter, "ann", "spam", mail())
+    spam_filter.teacher.learn(Batch([Labelled("ham", spam_filter.read(mail()))]))
+    assert label_of(spam_filter, mail()) == "spam"
+    report(spam_filter, "bo", "spam", mail())
+    report(spam_filter, "cy", "ham", mail())
+    report(spam_filter, "bo", "forget", mail())
+    assert label_of(spam_filter, mail()) == "ham"
+
+
+def test_the_majority_of_hundreds_stays_exact_through_undo(new_filter):
+    spam_filter, votes = new_filter(), ["spam"] * 101 + ["ham"] * 100
+    random.Random(0).shuffle(votes)
+    ids = [report(spam_filter, f"user{n}", label, mail()).id for n, label in enumerate(votes)]
+    assert label_of(spam_filter, mail()) == "spam"
+
+    spam_votes = [each for each, label in zip(ids, votes, strict=True) if label == "spam"]
+    spam_filter.teacher.undo(spam_votes[1])
+    assert label_of(spam_filter, mail()) is None
+    spam_filter.teacher.undo(spam_votes[50])
+    assert label_of(spam_filter, mail()) == "ham"
+
+
+def test_voters_past_the_bound_change_only_their_own_verdicts(new_filter, monkeypatch):
+    monkeypatch.setattr(claims, "MAX_VOTERS", 40)
+    spam_filter = new_filter()
+    for number in range(90):
+        report(spam_filter, f"user{number}", "ham" if number < 40 else "spam", mail())
+
+    assert label_of(spam_filter, mail()) == "ham"
+    assert decision(spam_filter, "user89", mail(1)) == ("spam", "memory")
+    assert verify(spam_filter.replica.store).ok
+
+
+@pytest.mark.parametrize("second", ["bo", None])
+def test_a_lone_vote_against_a_confident_verdict_waits(trained, second):
+    before = trained.view.counts.checksum
+    receipt = report(trained, "ann", "spam", mail())
+
+    assert (receipt.learned, receipt.overruled, receipt.held) == (0, 1, 1)
+    assert trained.view.counts.checksum == before
+    assert decision(trained, "ann", mail(1)) == ("spam", "memory")
+    assert held(trained) == [("ann", "confident_verdict")]
+
+    agreed = report(trained, second, "spam", mail())
+    assert (label_of(trained, mail()), held(trained)) == ("spam", [])
+    trained.teacher.undo(agreed.id)
+    assert (trained.view.counts.checksum, len(held(trained))) == (before, 1)
+
+
+def test_her_own_lesson_does_not_hold_back_her_change_of_mind(trained):
+    unusual = (
+        b"From: a@b.example\n\n" + " ".join(f"rare{x}{y}" for x in "abc" for y in "xyz").encode()
+    )
+    assert report(trained, "ann", "spam", unusual).learned
+    assert report(trained, "ann", "ham", unusual).relabelled
+
+
+def test_a_user_has_so_many_votes_a_day(new_filter, clock):
+    spam_filter = new_filter(votes_per_day=3)
+    receipt = report(spam_filter, "ann", "spam", *map(mail, range(5)))
+    assert (receipt.learned, receipt.held) == (3, 2)
+    assert held(spam_filter) == [("ann", "daily_cap")] * 2
+
+    assert report(spam_filter, "ann", "ham", mail(0)).relabelled
+    assert report(spam_filter, "ann", "spam", mail(9)).held
+    assert report(spam_filter, "bo", "ham", mail(9)).learned, "a capped vote makes no tie"
+    clock.advance(days=1)
+    assert report(spam_filter, "ann", "spam", mail(4)).learned
+
+
+def test_votes_that_decide_nothing_expire_and_the_memory_stays(new_filter, clock):
+    spam_filter = new_filter(max_messages=1, votes_per_day=0)
+    report(spam_filter, "ann", "spam", *map(mail, range(4)))
+    clock.advance(days=40)
+    spam_filter.teacher.prune_history()
+    spam_filter.teacher.expire(thorough=True)
+
+    store = spam_filter.replica.store
+    assert store.count(Index.VOTES) == store.count(Index.HELD) == 1
+    assert decision(spam_filter, "ann", mail(9)) == ("spam", "memory")
+    standings = [each.vote for each in users.holdings(spam_filter.replica, "ann").reports]
+    assert sorted(standings) == ["capped", "expired", "expired", "expired"]
+    assert verify(store).ok
+
+
+def test_reporters_who_disagree_with_the_rest_come_first(new_filter):
+    spam_filter = new_filter()
+    for user, label in (("ann", "ham"), ("bo", "ham"), ("cy", "ham"), ("zed", "spam")):
+        report(spam_filter, user, label, mail(0), mail(1))
+    report(spam_filter, "ann", "spam", mail(2), mail(3))
+    report(spam_filter, None, "ham", mail(2))
+
+    found, total = users.reporters(spam_filter.replica, 2)
+    assert total == 4
+    assert found == [users.Reporter("zed", 2, 2, 2), users.Reporter("ann", 4, 3, 1)]
+
+
+def test_an_id_belongs_to_its_user_and_an_automatic_label_to_none(new_filter):
+    spam_filter = new_filter()
+    first = report(spam_filter, "ann", "spam", mail(), id="once")
+    assert report(spam_filter, "ann", "spam", mail(), id="once") == first
+    with pytest.raises(Conflict):
+        report(spam_filter, "bo", "spam", mail(), id="once")
+    with pytest.raises(Invalid):
+        spam_filter.teacher.learn(batch_of(rows(1, 0), kind="automatic", user="ann"))
