@@ -29,6 +29,7 @@ FULL_MEGABYTES = 5
 """Less than a round of verdicts takes, so that each new entry pushes out an old one."""
 WAYS = ("On a kept connection", "On a new connection each", "In batches")
 _SEARCHES = 200
+_LAST_WRITE_SECONDS = 0.7
 
 
 def _score(deployment: Deployment, way: str, items: Sequence[Item], first: int) -> None:
@@ -56,6 +57,34 @@ def _wait_for_entries(deployment: Deployment, entries: int) -> None:
     wait_until(lambda: deployment.server.metric("postprior_journal_entries_total") >= entries)
 
 
+def _entry_bytes(on: Deployment, unseen: Sequence[Item]) -> float:
+    """Over the second half: the first also pays for the journal's one table of common keys."""
+    first, second = unseen[: len(unseen) // 2], unseen[len(unseen) // 2 :]
+    _score(on, WAYS[0], first, 0)
+    on.settle()
+    before = on.store_bytes()
+    _score(on, WAYS[0], second, len(first))
+    on.settle()
+    return (on.store_bytes() - before) / len(second)
+
+
+def _cpu_ms(
+    off: Deployment, on: Deployment, unseen: Sequence[Item], rounds: int
+) -> dict[str, tuple[float, float]]:
+    costs, first = {way: (Cost(), Cost()) for way in WAYS}, 0
+    for way in WAYS * rounds:
+        with (
+            costs[way][0].turn(off.cpu_seconds, len(unseen)),
+            costs[way][1].turn(on.cpu_seconds, len(unseen)),
+        ):
+            for items in pieces(unseen, TURN):
+                for each in (off, on):
+                    _score(each, way, items, first)
+                first += len(items)
+            time.sleep(_LAST_WRITE_SECONDS)
+    return {way: (without.ms, with_it.ms) for way, (without, with_it) in costs.items()}
+
+
 def measure_costs(corpus: list[Item], rounds: int) -> list[Target]:
     random.Random(0).shuffle(corpus)
     split = min(LEARNED, 2 * len(corpus) // 3)
@@ -63,48 +92,30 @@ def measure_costs(corpus: list[Item], rounds: int) -> list[Target]:
     with Deployment() as off, Deployment() as on:
         for each in (off, on):
             each.learn(learned)
-        on.settle()
+        _score(off, WAYS[0], unseen, 0)
         _configure(on, journal_days=1)
-        on.settle()
-        before = on.store_bytes()
-        for each in (off, on):
-            _score(each, WAYS[0], unseen, 0)
-        _wait_for_entries(on, scored := len(unseen))
-        on.settle()
-        entry_bytes = (on.store_bytes() - before) / scored
-        counted_bytes = on.server.metric("postprior_journal_bytes") / scored
-
+        entry_bytes = _entry_bytes(on, unseen)
+        growing = _cpu_ms(off, on, unseen, rounds)
         _configure(on, journal_megabytes=FULL_MEGABYTES)
         on.settle()
-        costs = {(way, each): Cost() for way in WAYS for each in (off, on)}
-        for way in WAYS * rounds:
-            # Both are metered over the same time, which takes in the last write to the journal.
-            with (
-                costs[way, off].turn(off.cpu_seconds, len(unseen)),
-                costs[way, on].turn(on.cpu_seconds, len(unseen)),
-            ):
-                for items in pieces(unseen, TURN):
-                    for each in (off, on):
-                        _score(each, way, items, scored)
-                    scored += len(items)
-                time.sleep(0.7)
-        _wait_for_entries(on, scored)  # A dropped entry would have cost less.
+        full = _cpu_ms(off, on, unseen, rounds)
+        # A dropped entry would have cost less.
+        _wait_for_entries(on, len(unseen) * (1 + 2 * rounds * len(WAYS)))
 
-    ratios = {way: costs[way, on].ms / costs[way, off].ms for way in WAYS}
+    def beside(without: float, with_it: float) -> str:
+        return f"{figure(with_it)} ({with_it / without:.2f}×)"
+
     table(
-        "CPU for a verdict, in ms, with Redis. The journal is full",
-        ("", "Journal off", "Journal on", "Ratio"),
-        (
-            (way, figure(costs[way, off].ms), figure(costs[way, on].ms), figure(ratios[way]))
-            for way in WAYS
-        ),
-    )
-    print(
-        f"\nAn entry takes {entry_bytes:,.0f} bytes of Redis, and counts as {counted_bytes:,.0f}."
+        "CPU for a verdict, in ms, with Redis",
+        ("", "Journal off", "While it grows", "Once it is full"),
+        ((way, figure(full[way][0]), beside(*growing[way]), beside(*full[way])) for way in WAYS),
     )
     return [
-        *(Target(f"CPU with the journal: {way.lower()}", ratios[way], at_most=1.4) for way in WAYS),
-        Target("kB for an entry", entry_bytes / 1000, at_most=5),
+        *(
+            Target(f"CPU with a full journal, {way.lower()}", with_it / without, at_most=1.4)
+            for way, (without, with_it) in full.items()
+        ),
+        Target("kB of Redis for an entry", entry_bytes / 1000, at_most=5),
     ]
 
 

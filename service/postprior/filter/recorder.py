@@ -93,8 +93,7 @@ class Recorder:
         self._buffers, self._metrics = buffers, metrics.journal
         self._buffer = buffers.new(_MAX_BUFFERED, self._store, self._metrics.dropped.inc)
         self._serials = itertools.count(secrets.randbits(31))
-        self._new_common_keys: dict[int, int] = {}
-        """With their counts."""
+        self._new_common_keys = np.empty(0, np.uint64)
 
     def add(
         self,
@@ -172,22 +171,21 @@ class Recorder:
 
     def _find_common_keys(self, tokens: list[Packed], limit: int) -> None:
         """By the model's counts, so that the table holds nothing that is particular to one mail."""
-        common, found = self._storage.common_keys, self._new_common_keys
+        common = self._storage.common_keys
         if len(common.row) >= limit * _COMMON_KEYS_SHARE:
             return
         # The fuller the table, the less there is to find, and the fewer messages are looked at.
-        keys = common.with_room(keys_in(tokens[: max(4, PAGE - len(common.row) // 1024)]))
+        keys = common.with_room(keys_in(tokens[: max(4, PAGE - len(common.row) // 768)]))
         with self._replica.read_lock:
             counts = self._replica.view.counts
             pairs = counts.look_up(keys)
         least = max(_COMMON_COUNT, _COMMON_SHARE * sum(counts.messages.values()))
-        held = pairs[:, 0] + pairs[:, 1]
-        found.update(zip(keys[held >= least].tolist(), held[held >= least].tolist(), strict=True))
+        found = keys[pairs[:, 0] + pairs[:, 1] >= least]
+        self._new_common_keys = np.union1d(self._new_common_keys, found)
         # Every replica reads the whole table again after a change.
-        if len(found) >= max(_MIN_NEW_COMMON_KEYS, len(common.row) // 128):
-            self._new_common_keys = {}
-            commonest_first = sorted(found, key=found.__getitem__, reverse=True)
-            self._storage.add_common_keys(np.array(commonest_first, np.uint64))
+        if len(self._new_common_keys) >= max(_MIN_NEW_COMMON_KEYS, len(common.row) // 128):
+            new, self._new_common_keys = self._new_common_keys, found[:0]
+            self._storage.add_common_keys(new)
 
     def _limit(self) -> int:
         """The bytes that entries may take now: at most half of what the model leaves free."""

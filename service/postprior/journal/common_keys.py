@@ -61,7 +61,6 @@ class CommonKeys:
         return np.extract(self._table[_slots(keys)] == 0, keys)
 
     def plus(self, keys: Keys) -> "CommonKeys":
-        """Of keys that want the same slot, the first gets it."""
         keys = self.with_room(keys)
         first_of_each_slot = np.unique(_slots(keys), return_index=True)[1]
         return CommonKeys(self.row + keys[first_of_each_slot].tobytes())

@@ -202,7 +202,7 @@ class JournalStorage:
             if excess > 0:
                 oldest = self._oldest(ABOVE_ALL, min(1 + excess // _USUAL_ENTRY_BYTES, PAGE))
             else:
-                oldest = self._oldest(first_id, PAGE) if first_id and edit.size else []
+                oldest = self._oldest(first_id, PAGE) if first_id else []
             rows = self._rows([each[TERM_BYTES:] for each in oldest])
             for index_entry, row in zip(oldest, rows, strict=True):
                 if edit.size <= limit and index_entry[TERM_BYTES:] >= first_id:

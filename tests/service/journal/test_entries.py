@@ -14,7 +14,7 @@ from postprior.filter.request import ScoreRequest
 from postprior.journal.common_keys import CommonKeys
 from postprior.journal.search import Search
 from postprior.ledger.batches import Batch, Labelled
-from postprior.store.protocol import Index, Space
+from postprior.store.protocol import Change, Index, Space
 from postprior_model.counts import pack_tokens
 from postprior_model.mail import read_mail, read_text
 from tests.support.journal_mail import mail, score
@@ -185,6 +185,19 @@ def test_any_text_can_be_kept(journaled):
     score(journaled, hostile, user="\ud800" * 999, recipients=("r" * 999,) * 999, queue_id="\0")
     (entry,) = found(journaled, sender="é@x.y")
     assert len(entry.pack()) < 30_000
+
+
+def test_a_damaged_entry_hides_no_other_and_leaves_in_its_turn(journaled, clock):
+    for number in range(3):
+        score(journaled, mail("spam", 900 + number))
+    kept, garbled, lost = found(journaled)
+    damage = {(Space.JOURNAL, garbled.id): b"\xc1 garbled", (Space.JOURNAL, lost.id): None}
+    journaled.replica.store.commit(Change(rows=damage))
+    assert found(journaled) == [kept]
+
+    clock.advance(days=8)
+    journaled.recorder.trim()
+    assert not [key for key in stored_keys(journaled) if len(key) == len(kept.id)]
 
 
 KEYS = st.lists(st.sampled_from([1, 2, 1 << 48, 3 << 48]) | st.integers(1, 2**64 - 1), max_size=20)
