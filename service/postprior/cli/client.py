@@ -74,6 +74,9 @@ class Client:
                 if not response.is_success:
                     raise _refusal(response)
                 yield response
+            # httpx ties a response and its stream in a cycle, which would keep the request's
+            # megabytes in memory until the next full garbage collection.
+            response.stream = httpx.ByteStream(b"")
         except httpx.TransportError as error:
             where = self._http.base_url.netloc.decode()
             raise Unavailable(f"no answer from the service at {where}: {error}") from None

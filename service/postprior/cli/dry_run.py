@@ -36,21 +36,13 @@ def dry_run(args: argparse.Namespace) -> int:
             yield entry
 
     totals = Counter(item.label for item in skips.items(counted()))
-    listed = [
-        {"owner": folder.owner, "folder": "/".join(folder.levels)}
-        | {column: counts[column] for column in _COLUMNS}
-        | {"reasons": list(reasons[folder])}
-        for folder, counts in sorted(folders.items())
-    ]
-    rows = [
-        (
-            folder.owner,
-            "/".join(folder.levels),
-            *(f"{counts[column]:,}" if counts[column] else "-" for column in _COLUMNS),
-            "; ".join(reasons[folder]),
-        )
-        for folder, counts in sorted(folders.items())
-    ]
+    listed, rows = [], []
+    for folder, counts in sorted(folders.items()):
+        name = {"owner": folder.owner, "folder": "/".join(folder.levels)}
+        numbers = {column: counts[column] for column in _COLUMNS}
+        listed.append({**name, **numbers, "reasons": list(reasons[folder])})
+        cells = (f"{number:,}" if number else "-" for number in numbers.values())
+        rows.append((*name.values(), *cells, "; ".join(reasons[folder])))
     head = ("owner", "folder", "spam", "ham", "left out", "skipped", "left out because")
     lines = [*table([head, *rows]), ""] if rows else []
     lines += [f"Would learn {spam_and_ham(totals)}. Nothing was changed.", *skips.summary()]

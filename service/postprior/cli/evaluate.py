@@ -197,7 +197,7 @@ def _warnings(args: argparse.Namespace, scores: "Scores", read: LabelledRows) ->
     if not args.folds and waited > args.skip:
         warnings.append(
             f"The first {waited:,} verdicts are all unsure, as a new filter's are."
-            " They count as errors unless --skip leaves them out."
+            f" They count as errors unless --skip {waited} leaves them out."
         )
     ham = scores[args.skip :].messages["ham"]
     if ham < 1000:

@@ -49,6 +49,10 @@ class SideBySide:
             rows = np.flatnonzero(is_marked)
             scope = f"{len(rows):,} of {len(scores):,} messages carry a verdict, and are compared."
         ours = scores.verdict[rows] == "spam"
+        # Until it has learned some mail of both labels, Postprior calls everything unsure.
+        untrained = int(np.argmax(np.append(scores.verdict != "unsure", True)))
+        if missed := int(scores.is_spam[rows[rows < untrained]].sum()):
+            scope += f" Postprior starts untrained, which cost it the first {missed:,} spam."
         notes = [
             f"{scope} Where users left a mail is taken as the truth. Unsure counts as delivered.",
             _FAVOURED.format(name=name),

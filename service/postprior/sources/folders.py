@@ -38,13 +38,15 @@ def is_program_file(name: str) -> bool:
 
 
 def is_maildir(path: Path) -> bool:
-    """An archive or a copy may have lost the parts that were empty."""
-    if (path / "cur").is_dir():
-        return True
+    """False too if it cannot be looked into. A copy may have lost the parts that were empty."""
     new = path / "new"
-    return new.is_dir() and (
-        (path / "tmp").is_dir() or any(_MAILDIR_NAME.match(file.name) for file in new.iterdir())
-    )
+    try:
+        return (path / "cur").is_dir() or (
+            new.is_dir()
+            and ((path / "tmp").is_dir() or any(_MAILDIR_NAME.match(p.name) for p in new.iterdir()))
+        )
+    except OSError:
+        return False
 
 
 def maildir_files(maildir: Path) -> Iterator[Path]:

@@ -51,6 +51,10 @@ class Item:
     other_verdict: OtherVerdict | None = None
     folder: Folder | None = None
 
+    def unmarked(self) -> Self:
+        """For a mail that the user named by itself, whose label no mark may overrule."""
+        return replace(self, marks=Marks(arrived=self.marks.arrived))
+
     def message(self, *, authserv_id: str | None = None) -> Message:
         """The message as the service would read it."""
         from postprior_model.mail import read_mail, read_text

@@ -40,10 +40,10 @@ def owner_of(mailbox: Path, root: Path) -> str:
 
 def holds_folders(path: Path, names: list[str]) -> bool:
     """Whether the entries of a directory that is no Maildir are folders, and not accounts."""
-    if any(
-        name.endswith((".mbox", ".msf")) or name in (".imap", ".subscriptions") for name in names
-    ):
-        return True
+    for name in names:
+        is_apple_folder = name.endswith(".mbox") and (path / name).is_dir()
+        if is_apple_folder or name.endswith(".msf") or name in (".imap", ".subscriptions"):
+            return True
     roles = {}
     for name in names:
         role = role_of((levels_of(name) or ("",))[0])

@@ -7,7 +7,7 @@ below that are folders.
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -113,7 +113,7 @@ class _Walk:
             return FoundFolder(Folder(folder.owner, folder.levels or _INBOX), path, "maildir")
         name = path.resolve().name
         levels = levels_of(name)
-        is_folder = name.startswith(".") or role_of(name) != "own"
+        is_folder = name.startswith(".") or (role_of(name) != "own" and not is_account(path))
         if path == self._root and is_folder and not is_mail_directory(name):
             return FoundFolder(
                 Folder(owner_of(path.resolve().parent, self._root), levels), path, "maildir"
@@ -132,7 +132,8 @@ class _Walk:
             try:
                 form = form_of(path)
             except SourceError as error:
-                yield Skip.of(str(path), error)
+                within = folder or Folder(owner_of(directory, self._root), ())
+                yield replace(Skip.of(str(path), error), folder=within)
                 continue
             if form == "mbox":
                 yield self._mbox(path, folder)
@@ -170,7 +171,7 @@ class _Walk:
 
 def _inner_folder(path: Path, outer: Folder | None, in_maildir: bool) -> Folder | None:
     """The folder that a subdirectory stands for, or None if it may be a mailbox of its own."""
-    if outer is None or (not outer.levels and is_account(path) and not in_maildir):
+    if outer is None or (not in_maildir and is_account(path)):
         return None
     if path.name.startswith(".") and not is_maildir(path) and path.suffix != ".directory":
         return None
@@ -179,6 +180,9 @@ def _inner_folder(path: Path, outer: Folder | None, in_maildir: bool) -> Folder 
     # cPanel keeps other accounts, as `DOMAIN/USER`, inside the first account's Maildir.
     if in_maildir and not outer.levels and DOMAIN.fullmatch(path.name) and not is_maildir(path):
         return None
+    # With Dovecot's DIRNAME, each folder keeps its mail one directory down.
+    if path.name.lower() == "maildir" and outer.levels:
+        return outer
     # Apple Mail spreads the files of `NAME.mbox` over numbered directories.
     if path.suffix != ".mbox" and any(parent.suffix == ".mbox" for parent in path.parents):
         return outer

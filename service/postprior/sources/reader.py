@@ -90,7 +90,9 @@ def _read_source(source: Source, options: SourceOptions, labelled: bool) -> Iter
             return
     if source.path == STDIN or not path.is_dir():
         with open_stream(source.path) as stream:
-            yield from _read_file(stream, source.label, options, labelled)
+            for entry in _read_file(stream, source.label, options, labelled):
+                is_whole_file = entry.place == stream.name
+                yield entry.unmarked() if is_whole_file and isinstance(entry, Item) else entry
         return
     found = None
     for found in walk(path, source.label, labelled=labelled):

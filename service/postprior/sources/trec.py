@@ -49,7 +49,7 @@ def read_index(
                 item = read_one(mail, label)
         except SourceError as error:
             item = Skip(place, str(error))
-        yield replace(item, place=place)
+        yield replace(item.unmarked() if isinstance(item, Item) else item, place=place)
 
 
 def _path(index: Stream, name: str) -> Path:

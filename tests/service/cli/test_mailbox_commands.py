@@ -133,6 +133,11 @@ def test_both_filters_are_set_against_where_users_left_the_mail(run, tmp_path, o
     assert set() < named <= set(WRONG_HAM)
 
 
+def test_the_comparison_says_what_starting_untrained_cost(run, tmp_path):
+    notes = run("evaluate", "--mailboxes", host(tmp_path), "--json")["comparison"]["notes"]
+    assert "cost it the first 20 spam" in notes[0]
+
+
 def test_ham_from_before_the_oldest_spam_is_warned_of(run, tmp_path):
     for n in range(300):
         write(tmp_path / f"old/cur/{1_600_000_000 + n}.M:2,S", f"Subject: {n}\n\nHello\n")

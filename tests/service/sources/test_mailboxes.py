@@ -121,6 +121,7 @@ def test_sub_folders_share_the_role_of_junk_and_trash(tmp_path):
         ("al/INBOX", "al/INBOX.Junk", "al"),
         ("al/INBOX", "al/[Gmail]/Spam", "al"),
         ("al/Work", "al/Junk", "al"),
+        ("al/INBOX/mAildir", "al/Junk/mAildir", "al"),
         ("example.org/trash", "example.org/trash/.Junk", "trash@example.org"),
         ("example.org/junk/Maildir", "example.org/junk/Maildir/.Junk", "junk@example.org"),
     ],
@@ -137,6 +138,13 @@ def test_the_root_may_be_one_mailbox_or_one_folder(tmp_path):
     assert owners(tmp_path / "al/Maildir") == {"al/Maildir": "al", "al/Maildir/.Junk": "al"}
     assert labels(tmp_path / "al/Maildir/.Junk") == {"al/Maildir/.Junk": "spam"}
     assert labels(write(tmp_path / "Junk", mbox(mail("a")))) == {"a": "spam"}
+
+
+def test_an_export_beside_accounts_does_not_make_them_its_folders(tmp_path):
+    maildirs(tmp_path, "al/INBOX", "al/Junk", "example.org/spam", "example.org/spam/.Junk")
+    write(tmp_path / "Old.mbox", mbox(mail("old")))
+    assert list(labels(tmp_path).values()) == ["ham", "ham", "ham", "spam", "spam"]
+    assert list(labels(tmp_path / "example.org/spam").values()) == ["ham", "spam"]
 
 
 def test_accounts_inside_another_accounts_maildir_are_their_own(tmp_path):
@@ -220,6 +228,13 @@ def test_marks_that_a_sender_wrote_do_not_count(tmp_path):
     assert labels(tmp_path) == {"in an mbox": "ham", "in a maildir": "ham"}
 
 
+def test_a_mail_that_is_named_by_itself_takes_its_label_whatever_its_marks(tmp_path):
+    path = write(tmp_path / "mail/a.eml", mail("a", "X-Gmail-Labels: Spam"))
+    index = write(tmp_path / "index", "ham mail/a.eml\n")
+    assert [type(each) for each in read(index, "--ham", path)] == [Item, Item]
+    assert [type(each) for each in read("--ham", path.parent)] == [LeftOut]
+
+
 def test_apple_mail_and_its_exports(tmp_path):
     account = tmp_path / "al/Library/Mail/V10/7A1"
     for number, (folder, flags) in enumerate(
@@ -297,9 +312,9 @@ def test_links_are_followed_once_and_never_in_circles(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("locked", ["b", "b/cur", "b/cur/1:2,S"])
+@pytest.mark.parametrize("locked", ["a/.B", "a/.B/cur", "a/.B/cur/1:2,S"])
 def test_what_cannot_be_read_is_named_and_the_rest_is_read(tmp_path, monkeypatch, locked):
-    maildirs(tmp_path, "a", "b", "c")
+    maildirs(tmp_path, "a", "a/.B", "a/.C")
     (tmp_path / locked).chmod(0)
     tmp_path.chmod(0o755)
     monkeypatch.chdir(tmp_path)
@@ -310,12 +325,8 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_read(tmp_path, monkeypatch
     finally:
         os.seteuid(user)
         (tmp_path / locked).chmod(0o700)
-    assert (subject(a), skip.place, skip.reason, subject(c)) == (
-        "a",
-        locked,
-        "Permission denied",
-        "c",
-    )
+    assert (subject(a), subject(c)) == ("a", "a/.C")
+    assert (skip.place, skip.reason) == (locked, "Permission denied")
 
 
 def test_a_root_without_a_mailbox_is_refused(tmp_path):
