@@ -1,8 +1,8 @@
 """The whole filter in one object, in memory, for use without the service."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Self
 
 from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration, default_calibration, refit, refit_due
@@ -12,16 +12,16 @@ from postprior_model.mail import read_mail, read_text
 from postprior_model.message import LABELS, Label, Message
 from postprior_model.model import Model, check_prior, check_settings
 from postprior_model.prevalence import Estimate, estimate_prevalence
-from postprior_model.score import Score
+from postprior_model.saved import Lesson, Saved
+from postprior_model.score import Score, TokenShare
 from postprior_model.settings import Settings
 from postprior_model.signals import check_room, check_signals
+from postprior_model.strongest import strongest_tokens
 from postprior_model.tokens import Tokenizer, TokenizerOptions, Tokens
 
+Messages = Iterable[str | bytes | Message]
 
-class _Lesson(NamedTuple):
-    tokens: Tokens
-    label: Label
-    sample: bool
+_LESSONS_AT_ONCE = 1000
 
 
 class Classifier:
@@ -35,7 +35,7 @@ class Classifier:
     ) -> None:
         self._tokenizer = Tokenizer(options or TokenizerOptions())
         self._counts = Counts()
-        self._lessons: dict[bytes, _Lesson] = {}
+        self._lessons: dict[bytes, Lesson] = {}
         self._prior: float | None = None
         self._model: Model | None = None
         self.settings = settings or Settings()
@@ -86,13 +86,49 @@ class Classifier:
         self._model = None
         return self._calibration
 
-    def estimate_prior(self, messages: Iterable[str | bytes | Message]) -> Estimate:
+    def estimate_prior(self, messages: Messages) -> Estimate:
         """The share of spam in unlabelled messages. To use it, set `prior` to its `estimate`."""
-        if isinstance(messages, str | bytes):
-            raise TypeError("estimate_prior takes many messages, such as a list, and not one")
         model = self._current()
-        evidence = [model.evidence(model.tokenize(_read(each))) for each in messages]
+        evidence = [model.evidence(model.tokenize(each)) for each in read_each(messages)]
         return estimate_prevalence(Histogram.of(evidence), model.calibration)
+
+    def strongest_tokens(self, messages: Messages, count: int = 15) -> list[TokenShare]:
+        """The tokens of these messages that speak most for spam and for ham, `count` of each."""
+        if count < 1:
+            raise ValueError(f"count must be at least 1, not {count}")
+        return strongest_tokens(self._current(), list(read_each(messages)), count)
+
+    def dumps(self) -> bytes:
+        """All that it has learned and been told, in a form that every later release loads."""
+        return Saved(
+            self._tokenizer.options,
+            self._settings,
+            self._calibration,
+            self._changed,
+            self._prior,
+            self._lessons,
+        ).pack()
+
+    @classmethod
+    def loads(cls, data: bytes) -> Self:
+        """The classifier that `dumps` or `postprior export` saved. It runs no code from `data`."""
+        classifier = cls.__new__(cls)
+        classifier.__setstate__(data)
+        return classifier
+
+    # Through these two, `copy` and `pickle` give a classifier that shares nothing with this one.
+
+    def __getstate__(self) -> bytes:
+        return self.dumps()
+
+    def __setstate__(self, data: bytes) -> None:
+        saved = Saved.unpack(data)
+        Classifier.__init__(self, saved.settings, saved.options)
+        steps = [(tokens, label, 1) for tokens, label, _ in saved.lessons.values()]
+        starts = range(0, len(steps), _LESSONS_AT_ONCE)
+        self._counts = Counts.of([Delta.of(steps[at : at + _LESSONS_AT_ONCE]) for at in starts])
+        self._lessons, self.prior = saved.lessons, saved.prior
+        self._calibration, self._changed = saved.calibration, saved.changed
 
     @property
     def prior(self) -> float:
@@ -137,11 +173,11 @@ class Classifier:
         known = self._lessons.get(identity)
         if known is None:
             self._apply([(tokens, label, 1)])
-            self._lessons[identity] = _Lesson(tokens.as_lesson(), label, sample)
+            self._lessons[identity] = Lesson(tokens.as_lesson(), label, sample)
             return True
         if known.label != label:
             self._apply([(known.tokens, known.label, -1), (known.tokens, label, 1)])
-        self._lessons[identity] = _Lesson(known.tokens, label, sample or known.sample)
+        self._lessons[identity] = Lesson(known.tokens, label, sample or known.sample)
         return known.label != label
 
     def _score_tokens(self, tokens: Tokens, *, prior: float | None = None) -> Score:
@@ -166,6 +202,12 @@ class Classifier:
 
     def _build(self) -> Model:
         return Model(self._tokenizer, self._counts, self._settings, self._calibration, self._prior)
+
+
+def read_each(messages: Messages) -> Iterator[Message]:
+    if isinstance(messages, str | bytes):
+        raise TypeError("give many messages, such as a list, and not one")
+    return map(_read, messages)
 
 
 def _read(message: str | bytes | Message) -> Message:

@@ -1,4 +1,4 @@
-"""`postprior backup`, `restore`, `merge` and `verify`.
+"""`postprior backup`, `restore`, `merge`, `export` and `verify`.
 
 On a store they go to it directly: a file of any size streams, and three of them must work where
 no model can be loaded.
@@ -9,11 +9,11 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from postprior.archive.file import MAGIC, Backup
 from postprior.cli.flags import Commands, check_flags, read_flags
@@ -34,6 +34,8 @@ def add_parser(commands: Commands) -> None:
     merge.add_argument("--source", metavar="NAME", help="names the merge in history, for undo")
     for parser in (backup, restore, merge):
         parser.add_argument("file", type=Path, metavar="FILE", help="the backup")
+    export = add_action(commands, "export", "write the model for the Python library", _export)
+    export.add_argument("file", type=Path, metavar="FILE", help="for Classifier.loads")
     verify = add_action(commands, "verify", "check the store against its ledger", _verify)
     verify.add_argument("--repair", action="store_true", help="rebuild what is wrong")
     for parser in (restore, verify):
@@ -58,45 +60,69 @@ def _store(args: argparse.Namespace, *, creating: bool = False) -> closing[Store
 
 
 def _backup(args: argparse.Namespace) -> int:
+    with _replacing(args.file, MAGIC, "a backup") as file:
+        backup = _take_backup(args, file)
+        _check_successor(args.file, backup)
+    head = backup.head
+    facts = head.model_dump(include={"version", "messages", "checksum"})
+    line = f"Wrote {args.file}: {spam_and_ham(head.messages)}, checksum {head.checksum}"
+    report(args, facts | {"bytes": args.file.stat().st_size}, [line])
+    return 0
+
+
+def _export(args: argparse.Namespace) -> int:
+    from postprior.archive.export import exported
+    from postprior_model import saved
+
+    with _replacing(args.file, saved.MAGIC, "an export") as file, tempfile.TemporaryFile() as spool:
+        backup = _take_backup(args, spool)
+        file.write(exported(backup).pack())
+    head = backup.head
+    line = f"Wrote {args.file}: {spam_and_ham(head.messages)}. Load it with Classifier.loads."
+    report(args, head.model_dump(include={"version", "messages", "checksum"}), [line])
+    return 0
+
+
+def _take_backup(args: argparse.Namespace, file: IO[bytes]) -> Backup:
     from postprior.archive.backup import audit_backup, back_up
     from postprior.replica.replica import Replica
 
-    if str(args.file) == "-":
-        raise Invalid("a backup needs a file's name: it is checked once it is written")
-    path: Path = args.file.resolve()
+    if uses_service(args):
+        with connect(args) as client:
+            client.download("/v1/backup", file)
+        audit_backup(Backup(file))  # The service may be of the first release.
+    else:
+        with _store(args) as store:
+            replica = Replica(store)
+            replica.load()
+            back_up(replica, file, time.time())
+    return Backup(file)
+
+
+@contextmanager
+def _replacing(name: Path, magic: bytes, kind: str) -> Iterator[IO[bytes]]:
+    """A file that gets this name once it is complete. It replaces only an empty file, or one that
+    starts with `magic`: a slip must not overwrite the store itself."""
+    if str(name) == "-":
+        raise Invalid(f"{kind} needs a file's name: it is checked once it is written")
+    path = name.resolve()
     if not path.parent.is_dir():
         raise Invalid(f"there is no folder {path.parent}")
-    if path.exists() and not (path.is_file() and _replaceable(path)):
-        raise Invalid(f"{path} exists and is not a backup; choose another name")
-    # Written beside it and renamed, so that the name never holds half a backup.
+    if path.exists() and not (path.is_file() and _start_of(path, len(magic)) in (b"", magic)):
+        raise Invalid(f"{path} exists and is not {kind}; choose another name")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".postprior-") as folder:
         partial = Path(folder, path.name)
         partial.touch(mode=0o600)
         with partial.open("r+b") as file:
-            if uses_service(args):
-                with connect(args) as client:
-                    client.download("/v1/backup", file)
-                audit_backup(Backup(file))  # The service may be of the first release.
-            else:
-                with _store(args) as store:
-                    replica = Replica(store)
-                    replica.load()
-                    back_up(replica, file, time.time())
-            backup = Backup(file)
+            yield file
+            file.flush()
             os.fsync(file.fileno())
-        _check_successor(path, backup)
         partial.replace(path)
-    head = backup.head
-    facts = head.model_dump(include={"version", "messages", "checksum"})
-    line = f"Wrote {args.file}: {spam_and_ham(head.messages)}, checksum {head.checksum}"
-    report(args, facts | {"bytes": path.stat().st_size}, [line])
-    return 0
 
 
-def _replaceable(path: Path) -> bool:
-    """Only an older backup or an empty file is: a slip must not overwrite the store itself."""
+def _start_of(path: Path, size: int) -> bytes:
     with path.open("rb") as file:
-        return file.read(len(MAGIC)) in (b"", MAGIC)
+        return file.read(size)
 
 
 def _check_successor(path: Path, new: Backup) -> None:

@@ -1,0 +1,78 @@
+"""The evaluations as the library exports them: for messages and their labels, as two sequences."""
+
+from collections.abc import Iterable
+
+from postprior_model.classifier import Messages, read_each
+from postprior_model.evaluation.replay import Example, Scores
+from postprior_model.evaluation.replay import cross_validate as cross_validate_examples
+from postprior_model.evaluation.replay import replay as replay_examples
+from postprior_model.evaluation.tuning import Tuning
+from postprior_model.evaluation.tuning import tune as tune_examples
+from postprior_model.message import LABELS, Label
+from postprior_model.settings import Settings
+from postprior_model.tokens import Tokenizer, TokenizerOptions
+
+
+def replay(
+    messages: Messages,
+    labels: Iterable[Label],
+    settings: Settings | None = None,
+    options: TokenizerOptions | None = None,
+    *,
+    prior: float | None = None,
+) -> Scores:
+    """Scores each message in order, with a filter that has learned all the ones before it."""
+    return replay_examples(*_prepared(messages, labels, settings, options), prior=prior)
+
+
+def cross_validate(
+    messages: Messages,
+    labels: Iterable[Label],
+    settings: Settings | None = None,
+    options: TokenizerOptions | None = None,
+    *,
+    prior: float | None = None,
+    folds: int = 5,
+    seed: int = 0,
+) -> Scores:
+    """Scores each message with a filter that learned the other folds. Copies share a fold."""
+    prepared = _prepared(messages, labels, settings, options)
+    return cross_validate_examples(*prepared, prior=prior, folds=folds, seed=seed)
+
+
+def tune(
+    messages: Messages,
+    labels: Iterable[Label],
+    settings: Settings | None = None,
+    options: TokenizerOptions | None = None,
+    *,
+    prior: float | None = None,
+    false_positives: float = 0.001,
+    unsure: float = 0.01,
+    seed: int = 0,
+) -> Tuning:
+    """Finds the settings that rank best, and thresholds that keep to two shares of ham: at most
+    `false_positives` called spam, and at most `unsure` called anything but ham."""
+    prepared = _prepared(messages, labels, settings, options)
+    return tune_examples(
+        *prepared, prior=prior, false_positives=false_positives, unsure=unsure, seed=seed
+    )
+
+
+def _prepared(
+    messages: Messages,
+    labels: Iterable[Label],
+    settings: Settings | None,
+    options: TokenizerOptions | None,
+) -> tuple[list[Example], Settings, TokenizerOptions]:
+    read, given = list(read_each(messages)), list(labels)
+    if len(read) != len(given):
+        raise ValueError(f"there are {len(read)} messages, but {len(given)} labels")
+    if wrong := [label for label in given if label not in LABELS]:
+        raise ValueError(f"a label is 'spam' or 'ham', not {wrong[0]!r}")
+    tokenizer = Tokenizer(options or TokenizerOptions())
+    examples = [
+        Example(message.identity, tokenizer.tokenize(message), label)
+        for message, label in zip(read, given, strict=True)
+    ]
+    return examples, settings or Settings(), tokenizer.options
