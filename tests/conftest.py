@@ -6,6 +6,7 @@ import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import processes
 from tests.support.processes import Redis
 
 settings.register_profile(
@@ -16,6 +17,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name in ("console", "journey"):
+        item.add_marker(pytest.mark.system)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    processes.in_plain_test = not item.get_closest_marker("system")
 
 
 @pytest.fixture(autouse=True)

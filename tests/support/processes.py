@@ -20,11 +20,18 @@ ROOT = Path(__file__).parents[2]
 POSTPRIOR = str(Path(sys.executable).with_name("postprior"))
 
 
+in_plain_test = False
+"""Whether a test without the `system` mark is running."""
+
+
 def program(name):
     """The path of a program that the tests need. A missing one fails the test."""
+    assert name == "redis-server" or not in_plain_test, (
+        f"a test that runs {name} needs the `system` mark"
+    )
     folders = [*os.get_exec_path(), "/usr/sbin", str(ROOT / ".tools/bin")]
     path = shutil.which(name, path=os.pathsep.join(folders))
-    assert path, f"{name} is not installed; `make test` installs it"
+    assert path, f"{name} is not installed; `make test-all` installs it"
     return path
 
 
