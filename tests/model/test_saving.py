@@ -1,4 +1,4 @@
-"""A classifier can be saved, copied and exported from a service; and what else the library shows."""
+"""A classifier can be saved, loaded, copied and asked for its strongest tokens."""
 
 import copy
 import pickle
