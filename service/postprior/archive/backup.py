@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import IO
 
 from postprior.archive import file as backup_file
-from postprior.archive.audit import Audit
 from postprior.archive.examine import ADVICE, Examination, shards_of
 from postprior.archive.file import Backup, Head
+from postprior.archive.recount import Recount
 from postprior.errors import Busy, Invalid, StoreDamaged
 from postprior.replica.replica import Replica
 from postprior.replica.view import State
@@ -47,13 +47,13 @@ def _back_up(replica: Replica, file: IO[bytes], now: float) -> Head:
     file.truncate()
     backup_file.write(file, head, found.pages())
     found.conclude(shards)
-    found.audit.refuse_losses(ADVICE)
+    found.recount.refuse_losses(ADVICE)
     if found.wrong_shards:
         raise StoreDamaged("the tables are damaged; run `postprior verify --repair`, then back up")
     return head
 
 
-def audit_backup(backup: Backup, *, accept_loss: bool = False) -> Audit:
+def check_backup(backup: Backup, *, accept_loss: bool = False) -> Recount:
     """Check a backup against what it says it holds: the first release backed up damaged stores.
 
     Raises `Invalid` for any loss, unless it is accepted.
@@ -64,17 +64,17 @@ def audit_backup(backup: Backup, *, accept_loss: bool = False) -> Audit:
         raise Invalid(
             "the backup's settings or prior cannot be read; use an earlier one"
         ) from error
-    audit = Audit(backup.state[HORIZON])
+    recount = Recount(backup.state[HORIZON])
     for section, page in backup.pages():
-        audit.add(section, page)
-    if audit.counts.checksum != backup.head.checksum:
-        held, claimed = (sum(each.messages.values()) for each in (audit.counts, backup.head))
+        recount.add(section, page)
+    if recount.counts.checksum != backup.head.checksum:
+        held, claimed = (sum(each.messages.values()) for each in (recount.counts, backup.head))
         finding = f"its {held:,} lessons do not add up to the {claimed:,} that the tables counted"
-        audit.lose("ledger", finding)
-    audit.finish()
-    if audit.losses and not accept_loss:
+        recount.lose("ledger", finding)
+    recount.finish()
+    if recount.losses and not accept_loss:
         raise Invalid(
-            f"this is a backup of a store in which {audit.summary()}. Nothing was changed; use an "
-            "earlier backup, or keep what is left with `postprior restore --accept-loss`"
+            f"this is a backup of a store in which {recount.summary()}. Nothing was changed; use "
+            "an earlier backup, or keep what is left with `postprior restore --accept-loss`"
         )
-    return audit
+    return recount

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from postprior.archive.audit import Audit, name_of
 from postprior.archive.file import KEPT_STATE, SECTIONS, Rows
+from postprior.archive.recount import Recount, name_of
 from postprior.ledger.claims import identity_of
 from postprior.ledger.draft import index_entries_of
 from postprior.ledger.row_digests import digested_row
@@ -54,7 +54,7 @@ class Examination:
             raise later_release("row", *sorted(name.decode("latin-1") for name in later))
         *kept, self._expired = self._snapshot.read([*KEPT_STATE, EXPIRED])
         self.kept_state = dict(zip(KEPT_STATE, kept, strict=True))
-        self.audit = Audit(self.kept_state[HORIZON])
+        self.recount = Recount(self.kept_state[HORIZON])
         self.wrong_shards: list[int] = []
         self.wrong_entries: list[IndexEntry] = []
         """Index entries that are missing, or that no row accounts for."""
@@ -69,9 +69,9 @@ class Examination:
         """All that a backup holds, checked on the way."""
         for section, spaces in SECTIONS.items():
             for page in self._snapshot.pages(*spaces):
-                self.audit.add(section, page)
+                self.recount.add(section, page)
                 for name, row, *_ in page:
-                    if (key := (spaces[0], name)) not in self.audit.salvage:
+                    if (key := (spaces[0], name)) not in self.recount.salvage:
                         for index, entry in index_entries_of(key, row):
                             self._entries[index].add(entry)
                 if section == "batches":
@@ -80,20 +80,20 @@ class Examination:
 
     def conclude(self, shards: Mapping[int, Delta] | None) -> None:
         """Takes the tables at the same position, or `None` if they cannot be read."""
-        audit = self.audit
+        recount = self.recount
         for key, row in self._state.rows.items():
             if key in self._state.disputed or row != self.kept_state[key]:
-                audit.lose("state", f"its row `{key[1].decode()}` is not what was written to it")
-        for identity in self._without(Space.TOKENS, audit.identities):
+                recount.lose("state", f"its row `{key[1].decode()}` is not what was written to it")
+        for identity in self._without(Space.TOKENS, recount.identities):
             finding = f"the row {identity.hex()} of `claims` is lost"
-            audit.lose("ledger", finding, (Space.TOKENS, identity))
+            recount.lose("ledger", finding, (Space.TOKENS, identity))
         for batch_id in self._without(Space.MEMBERS, self._batch_ids):
             finding = f"the row {name_of(batch_id)} of `batches` is lost"
-            audit.lose("history", finding, (Space.MEMBERS, batch_id))
+            recount.lose("history", finding, (Space.MEMBERS, batch_id))
         self._compare_indexes(tables_are_readable=shards is not None)
         self._compare_tables(shards)
-        audit.finish()
-        self.wrong_rows.update(audit.members)
+        recount.finish()
+        self.wrong_rows.update(recount.members)
         if not (self._expired or b"0").isdigit():
             self.wrong_rows[EXPIRED] = None
 
@@ -105,7 +105,7 @@ class Examination:
         for page in self._snapshot.keys(space):
             keys = [(space, name) for name in page if name not in owners]
             for key, row in zip(keys, self._snapshot.read(keys) if keys else [], strict=True):
-                if row is not None and key not in self.audit.salvage:
+                if row is not None and key not in self.recount.salvage:
                     yield key[1]
 
     def _compare_indexes(self, *, tables_are_readable: bool) -> None:
@@ -130,15 +130,15 @@ class Examination:
         for entry in surplus:
             witnesses[row_behind(entry)] += 1
         for (space, name), count in witnesses.items():
-            if (space, name) in self.audit.salvage:
+            if (space, name) in self.recount.salvage:
                 continue
             # One entry may itself be garbled. Two that contradict a row outvote it.
-            is_gone = name not in self.audit.identities
+            is_gone = name not in self.recount.identities
             if space is Space.CLAIMS and (count > 1 or (is_gone and not tables_are_readable)):
-                self.audit.lose("ledger", f"the row {name.hex()} of `claims` is lost or altered")
+                self.recount.lose("ledger", f"the row {name.hex()} of `claims` is lost or altered")
             # A garbled entry leaves the right one missing. A lost row does not.
             elif space is Space.BATCHES and name not in self._batch_ids and not missing:
-                self.audit.lose("history", f"the row {name_of(name)} of `batches` is lost")
+                self.recount.lose("history", f"the row {name_of(name)} of `batches` is lost")
 
     def _compare_digests(self, surplus: list[IndexEntry], missing: list[IndexEntry]) -> None:
         """A whole digest that fits no row shows a loss, unless the row has a right one as well."""
@@ -147,24 +147,26 @@ class Examination:
         for key in dict.fromkeys(filter(None, keys)):
             if key in altered or self._snapshot.read([key]) == [None]:
                 # The name stays out of the finding, which is logged: it may be a person's.
-                self.audit.lose("state", f"a row of `{key[0]}` is lost or garbled", key)
+                self.recount.lose("state", f"a row of `{key[0]}` is lost or garbled", key)
 
     def _compare_tables(self, shards: Mapping[int, Delta] | None) -> None:
-        audit = self.audit
+        recount = self.recount
         if shards is None:
             self.wrong_shards = list(range(SHARDS))
             # A restore forgets how many messages have expired.
             expired = int(self._expired) if self._expired and self._expired.isdigit() else 0
-            unexplained = len(audit.absent) > expired and not self._state.record.restored
-            if unexplained or (audit.absent and not audit.identities):
-                audit.lose("ledger", f"it lacks {len(audit.absent):,} messages that history lists")
+            unexplained = len(recount.absent) > expired and not self._state.record.restored
+            if unexplained or (recount.absent and not recount.identities):
+                recount.lose(
+                    "ledger", f"it lacks {len(recount.absent):,} messages that history lists"
+                )
             return
-        self.wrong_shards = [i for i in range(SHARDS) if shards[i] != audit.counts.shard(i)]
+        self.wrong_shards = [i for i in range(SHARDS) if shards[i] != recount.counts.shard(i)]
         if self.wrong_shards:
             found = [shards[i] for i in self.wrong_shards]
-            recounted = [audit.counts.shard(i) for i in self.wrong_shards]
+            recounted = [recount.counts.shard(i) for i in self.wrong_shards]
             if doubt := _doubt(found, recounted, self._state.record.options.term_counts):
-                audit.lose("ledger", doubt)
+                recount.lose("ledger", doubt)
 
 
 def shards_of(counts: Counts) -> dict[int, Delta]:

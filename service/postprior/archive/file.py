@@ -60,7 +60,7 @@ def write(file: IO[bytes], head: Head, pages: Iterable[tuple[str, Rows]]) -> Non
 
 
 class Backup:
-    """A backup whose file is whole; `audit_backup` checks its content.
+    """A backup whose file is whole; `check_backup` checks its content.
 
     Raises `Invalid` or `Incompatible`.
     """

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from postprior.archive.backup import audit_backup
+from postprior.archive.backup import check_backup
 from postprior.archive.file import Backup, Rows
 from postprior.errors import Incompatible
 from postprior.filter import Filter
@@ -64,7 +64,7 @@ def merge(
         return edits.receipt_counts(effects)
 
     _check_match(spam_filter.view.state.record, theirs)
-    audit_backup(backup)
+    check_backup(backup)
     counts: Counter[str] = Counter()
     for section, page in backup.pages():
         if section == "ledger":

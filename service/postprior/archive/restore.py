@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
-from postprior.archive.backup import audit_backup
+from postprior.archive.backup import check_backup
 from postprior.archive.file import SECTIONS, Backup
 from postprior.errors import Busy, Conflict, StoreDamaged, Unavailable
 from postprior.ledger.draft import features_of, index_entries_of
@@ -42,8 +42,8 @@ def restore(
     The new version lies past the store's, the backup's and `past_version`.
     """
     _replaceable_head(store, overwrite)
-    audit = audit_backup(backup, accept_loss=accept_loss)
-    corrected = {**audit.members, **audit.salvage}
+    recount = check_backup(backup, accept_loss=accept_loss)
+    corrected = {**recount.members, **recount.salvage}
     record = ModelRecord(options=backup.record.options, restored=True)
     features = features_in(backup.state)
     drops_tails = "passages" not in features  # That is the way back to format 1.
@@ -68,7 +68,7 @@ def restore(
             stage({(space, item[0]): item[column] for item in page for column, space in spaces})
         stage(backup.state | {RECORD: record.needing(features).pack()})
         for group in tables.shard_groups():
-            stage(dict(tables.shard_rows(audit.counts, group, Progress())))
+            stage(dict(tables.shard_rows(recount.counts, group, Progress())))
 
         for _ in range(_PROMOTE_TRIES):
             old = _replaceable_head(store, overwrite)
@@ -88,10 +88,10 @@ def restore(
         with suppress(Unavailable):
             store.staging()  # Frees what was staged.
         raise
-    if audit.losses:
-        log.warning("restored what was left of a backup", extra={"reason": audit.summary()})
+    if recount.losses:
+        log.warning("restored what was left of a backup", extra={"reason": recount.summary()})
     log.info("restored a backup", extra={"version": head.number})
-    return Restored(head.number, audit.counts.messages, audit.counts.checksum)
+    return Restored(head.number, recount.counts.messages, recount.counts.checksum)
 
 
 def _replaceable_head(store: Store, overwrite: bool) -> LogPosition:

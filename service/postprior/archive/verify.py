@@ -67,35 +67,35 @@ def _verify(store: Store, repair: bool, accept_loss: bool) -> Verified:
     for _ in found.pages():
         pass
     found.conclude(shards)
-    audit = found.audit
+    recount = found.recount
     if not accept_loss:
-        audit.refuse_losses(ADVICE)
+        recount.refuse_losses(ADVICE)
 
-    wrong = bool(found.wrong_shards or found.wrong_entries or found.wrong_rows or audit.losses)
+    wrong = bool(found.wrong_shards or found.wrong_entries or found.wrong_rows or recount.losses)
     if wrong and repair:
-        if found.wrong_shards or audit.losses:
+        if found.wrong_shards or recount.losses:
             _rewrite_tables(store, found, state, progress)
         _rewrite_rows(store, found)
         for start in range(0, len(found.suspect_entries), _PAGE):
             _reindex(store, found.suspect_entries[start : start + _PAGE])
         counts = {"shards": len(found.wrong_shards), "index_entries": len(found.wrong_entries)}
-        log.warning("repaired the store", extra={**counts, "losses": len(audit.losses)})
+        log.warning("repaired the store", extra={**counts, "losses": len(recount.losses)})
     return Verified(
         ok=repair or not wrong,
         repaired=repair and wrong,
         wrong_shards=len(found.wrong_shards),
-        ledger_checksum=audit.counts.checksum,
+        ledger_checksum=recount.counts.checksum,
         tables_checksum=tables_checksum,
-        messages=dict(audit.counts.messages.items()),
+        messages=dict(recount.counts.messages.items()),
         wrong_index_entries=len(found.wrong_entries),
         wrong_rows=len(found.wrong_rows),
-        losses=audit.losses[:20],
+        losses=recount.losses[:20],
     )
 
 
 def _rewrite_tables(store: Store, found: Examination, state: State, progress: Progress) -> None:
     """Put the ledger's counts in the tables, and drop what is lost, in one commit."""
-    audit, record = found.audit, state.rows[RECORD]
+    recount, record = found.recount, state.rows[RECORD]
     try:
         store.follow(progress.position)
     except Gap:
@@ -112,9 +112,9 @@ def _rewrite_tables(store: Store, found: Examination, state: State, progress: Pr
         RECORD: state.record.model_copy(update={"repairs": state.record.repairs + 1}).pack()
     }
     # With every shard rewritten, no load reads a damaged entry of the log again.
-    shards = range(SHARDS) if audit.losses else found.wrong_shards
-    expect = {RECORD: record, **found.rows_as_examined(list(audit.salvage))}
-    rows = {**tables.shard_rows(audit.counts, shards, progress), **audit.salvage, **repaired}
+    shards = range(SHARDS) if recount.losses else found.wrong_shards
+    expect = {RECORD: record, **found.rows_as_examined(list(recount.salvage))}
+    rows = {**tables.shard_rows(recount.counts, shards, progress), **recount.salvage, **repaired}
     payload = Update(Delta.of(()), 0, repaired, expect).pack()
     store.commit(Change(progress.position, expect, rows, payload=payload, durable=True))
 

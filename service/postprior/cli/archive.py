@@ -84,13 +84,13 @@ def _export(args: argparse.Namespace) -> int:
 
 
 def _take_backup(args: argparse.Namespace, file: IO[bytes]) -> Backup:
-    from postprior.archive.backup import audit_backup, back_up
+    from postprior.archive.backup import back_up, check_backup
     from postprior.replica.replica import Replica
 
     if uses_service(args):
         with connect(args) as client:
             client.download("/v1/backup", file)
-        audit_backup(Backup(file))  # The service may be of the first release.
+        check_backup(Backup(file))  # The service may be of the first release.
     else:
         with _store(args) as store:
             replica = Replica(store)

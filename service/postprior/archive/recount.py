@@ -22,7 +22,7 @@ _CLOCK_SKEW_SECONDS = 86_400
 """How far a merged claim's time may lie ahead of its arrival here."""
 
 
-class Audit:
+class Recount:
     """Give it every page of the ledger, then every page of batches, and then call `finish`."""
 
     def __init__(self, horizon: bytes | None) -> None:
