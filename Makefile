@@ -48,9 +48,9 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-## Write docs/settings.md again from the code.
+## Write docs/reference/settings.md again from the code.
 docs: install
-	$(BIN)/python scripts/settings_reference.py > docs/settings.md
+	$(BIN)/python scripts/settings_reference.py > docs/reference/settings.md
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Postprior needs Python 3.11 or later; set PYTHON")'

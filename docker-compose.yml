@@ -1,4 +1,4 @@
-# Two replicas behind one address, with Redis, Prometheus and Grafana. See docs/operations.md.
+# Two replicas behind one address, with Redis, Prometheus and Grafana. See docs/guides/operations.md.
 #
 #   deploy/compose/make-secrets
 #   docker compose up --detach --wait

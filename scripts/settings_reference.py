@@ -1,4 +1,4 @@
-"""Prints docs/settings.md from the settings that the commands define."""
+"""Prints docs/reference/settings.md from the settings that the commands define."""
 
 from pydantic import BaseModel
 

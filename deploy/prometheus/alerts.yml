@@ -1,4 +1,4 @@
-# One `job` is one model. Each alert has an entry in docs/monitoring.md.
+# One `job` is one model. Each alert has an entry in docs/guides/monitoring.md.
 groups:
   - name: postprior-service
     rules:
@@ -8,7 +8,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} does not answer."
-          runbook: docs/monitoring.md#postpriordown
+          runbook: docs/guides/monitoring.md#postpriordown
 
       - alert: PostpriorNotReady
         expr: postprior_ready == 0
@@ -16,7 +16,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} cannot load the model."
-          runbook: docs/monitoring.md#postpriornotready
+          runbook: docs/guides/monitoring.md#postpriornotready
 
       - alert: PostpriorRequestsFailing
         expr: |
@@ -27,7 +27,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $value | humanizePercentage }} of {{ $labels.operation }} requests fail."
-          runbook: docs/monitoring.md#postpriorrequestsfailing
+          runbook: docs/guides/monitoring.md#postpriorrequestsfailing
 
       - alert: PostpriorStoreUnreachable
         expr: postprior_store_up == 0 and postprior_ready == 1
@@ -35,14 +35,14 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} cannot reach the store. It scores, but cannot learn."
-          runbook: docs/monitoring.md#postpriorstoreunreachable
+          runbook: docs/guides/monitoring.md#postpriorstoreunreachable
 
       - alert: PostpriorStoreEmptied
         expr: max by (job) (postprior_store_emptied) == 1
         labels: { severity: critical }
         annotations:
           summary: The store has lost the model. Do not restart the replicas; restore a backup.
-          runbook: docs/monitoring.md#postpriorstoreemptied
+          runbook: docs/guides/monitoring.md#postpriorstoreemptied
 
       - alert: PostpriorStoreErrors
         expr: rate(postprior_store_errors_total[5m]) > 0 and postprior_store_up == 1
@@ -50,7 +50,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The store answers {{ $labels.instance }}, but keeps failing."
-          runbook: docs/monitoring.md#postpriorstoreerrors
+          runbook: docs/guides/monitoring.md#postpriorstoreerrors
 
       - alert: PostpriorReplicaLagging
         expr: |
@@ -61,7 +61,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} is {{ $value | humanizeDuration }} behind the store."
-          runbook: docs/monitoring.md#postpriorreplicalagging
+          runbook: docs/guides/monitoring.md#postpriorreplicalagging
 
       - alert: PostpriorUnsafeRedis
         expr: max by (job, setting) (postprior_store_risk) == 1
@@ -69,7 +69,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Redis can lose the model through its {{ $labels.setting }} setting."
-          runbook: docs/monitoring.md#postpriorunsaferedis
+          runbook: docs/guides/monitoring.md#postpriorunsaferedis
 
   - name: postprior-model
     interval: 1m
@@ -82,7 +82,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Mail is being scored, but too little has been learned for any verdict.
-          runbook: docs/monitoring.md#postprioruntrained
+          runbook: docs/guides/monitoring.md#postprioruntrained
 
       # Compared as odds, which is how a prior moves a verdict, and with the interval's nearer end.
       - alert: PostpriorPriorFarFromEstimate
@@ -102,7 +102,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Traffic holds {{ $value | humanizePercentage }} spam, far from the prior."
-          runbook: docs/monitoring.md#postpriorpriorfarfromestimate
+          runbook: docs/guides/monitoring.md#postpriorpriorfarfromestimate
 
       - alert: PostpriorDrift
         expr: max by (job) (postprior_prior_estimate_warning{warning=~"drift|methods_disagree"}) == 1
@@ -110,7 +110,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Recent mail no longer looks like the mail that was learned.
-          runbook: docs/monitoring.md#postpriordrift
+          runbook: docs/guides/monitoring.md#postpriordrift
 
       - alert: PostpriorCalibrationStale
         expr: max by (job) (postprior_prior_estimate_warning{warning="stale_calibration"}) == 1
@@ -118,7 +118,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The calibration no longer describes the model or the mail.
-          runbook: docs/monitoring.md#postpriorcalibrationstale
+          runbook: docs/guides/monitoring.md#postpriorcalibrationstale
 
       - alert: PostpriorNoFeedback
         expr: |
@@ -128,7 +128,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Mail is being scored, but no label has come for {{ $value | humanizeDuration }}."
-          runbook: docs/monitoring.md#postpriornofeedback
+          runbook: docs/guides/monitoring.md#postpriornofeedback
 
       - record: job_label:postprior_lessons:increase7d
         expr: |
@@ -146,7 +146,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Under 1% of this week's lessons were {{ $labels.label }}."
-          runbook: docs/monitoring.md#postpriorlabelstarved
+          runbook: docs/guides/monitoring.md#postpriorlabelstarved
 
       # Per verdict, so that a busy day is not taken for a bad one.
       - alert: PostpriorCorrectionsRising
@@ -162,7 +162,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Corrections to {{ $labels.label }} are at over three times last week's rate."
-          runbook: docs/monitoring.md#postpriorcorrectionsrising
+          runbook: docs/guides/monitoring.md#postpriorcorrectionsrising
 
       - alert: PostpriorFalsePositives
         expr: |
@@ -175,4 +175,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "At least {{ $value | humanizePercentage }} of wanted mail is being called spam."
-          runbook: docs/monitoring.md#postpriorfalsepositives
+          runbook: docs/guides/monitoring.md#postpriorfalsepositives

@@ -3,7 +3,7 @@
     python -m load_tests.prevalence CORPUS [--text-only] [--splits 5]
 
 CORPUS is anything that `postprior evaluate` reads, in delivery order. Every draw is seeded. The
-output is Markdown; docs/calibration.md explains it.
+output is Markdown; docs/reference/accuracy.md explains it.
 """
 
 import argparse

@@ -34,7 +34,9 @@ def test_every_alert_is_tested_both_firing_and_silent():
 
 
 def test_every_alert_points_to_its_own_runbook_entry():
-    entries = re.findall(r"^### (\w+)$", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
+    entries = re.findall(
+        r"^### (\w+)$", (ROOT / "docs/guides/monitoring.md").read_text(), re.MULTILINE
+    )
     assert entries == list(ALERTS)
     for name, rule in ALERTS.items():
-        assert rule["annotations"]["runbook"] == f"docs/monitoring.md#{name.lower()}"
+        assert rule["annotations"]["runbook"] == f"docs/guides/monitoring.md#{name.lower()}"

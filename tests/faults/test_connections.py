@@ -21,7 +21,9 @@ QUOTED = quote(PASSWORD, safe="")
 
 def add_user(server, *more_rules):
     """The user that the manual describes."""
-    rules = re.search(r"ACL SETUSER filter on >PASSWORD (.*)", (ROOT / "docs/redis.md").read_text())
+    rules = re.search(
+        r"ACL SETUSER filter on >PASSWORD (.*)", (ROOT / "docs/guides/redis.md").read_text()
+    )
     words = ("filter", "on", f">{PASSWORD}", *rules[1].split(), *more_rules)
     server.client.execute_command("ACL SETUSER", *words)
 

@@ -22,7 +22,7 @@ from tests.support.counted import (
 
 
 def damped_evidence(lessons, tokens, alpha):
-    """The formula of docs/models.md."""
+    """The formula of docs/reference/models.md."""
     table = direct_count((*lesson, 1) for lesson in lessons)
     messages = [sum(label == each for _, label in lessons) for each in ("spam", "ham")]
     totals = defaultdict(lambda: np.array(messages, float))

@@ -22,7 +22,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior }
             exp_annotations:
               summary: Mail is being scored, but too little has been learned for any verdict.
-              runbook: docs/monitoring.md#postprioruntrained
+              runbook: docs/guides/monitoring.md#postprioruntrained
 
   - name: the prior is far above or below the traffic
     interval: 4m
@@ -55,11 +55,11 @@ tests:
           - exp_labels: { severity: warning, job: postprior }
             exp_annotations:
               summary: Traffic holds 5% spam, far from the prior.
-              runbook: docs/monitoring.md#postpriorpriorfarfromestimate
+              runbook: docs/guides/monitoring.md#postpriorpriorfarfromestimate
           - exp_labels: { severity: warning, job: postprior-flood }
             exp_annotations:
               summary: Traffic holds 90% spam, far from the prior.
-              runbook: docs/monitoring.md#postpriorpriorfarfromestimate
+              runbook: docs/guides/monitoring.md#postpriorpriorfarfromestimate
 
   - name: the mail has changed
     interval: 4m
@@ -75,7 +75,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior }
             exp_annotations:
               summary: Recent mail no longer looks like the mail that was learned.
-              runbook: docs/monitoring.md#postpriordrift
+              runbook: docs/guides/monitoring.md#postpriordrift
 
   - name: the calibration is old
     interval: 4m
@@ -90,7 +90,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior }
             exp_annotations:
               summary: The calibration no longer describes the model or the mail.
-              runbook: docs/monitoring.md#postpriorcalibrationstale
+              runbook: docs/guides/monitoring.md#postpriorcalibrationstale
 
   - name: feedback stops while mail flows
     interval: 4m
@@ -109,7 +109,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior }
             exp_annotations:
               summary: Mail is being scored, but no label has come for 8d 0h 0m 0s.
-              runbook: docs/monitoring.md#postpriornofeedback
+              runbook: docs/guides/monitoring.md#postpriornofeedback
 
   - name: only spam is reported
     interval: 1h
@@ -134,7 +134,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior, label: ham }
             exp_annotations:
               summary: Under 1% of this week's lessons were ham.
-              runbook: docs/monitoring.md#postpriorlabelstarved
+              runbook: docs/guides/monitoring.md#postpriorlabelstarved
 
   - name: corrections rise faster than the traffic
     interval: 1h
@@ -153,7 +153,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior, label: ham }
             exp_annotations:
               summary: Corrections to ham are at over three times last week's rate.
-              runbook: docs/monitoring.md#postpriorcorrectionsrising
+              runbook: docs/guides/monitoring.md#postpriorcorrectionsrising
 
   - name: wanted mail is called spam
     interval: 5m
@@ -173,8 +173,8 @@ tests:
           - exp_labels: { severity: warning, job: postprior }
             exp_annotations:
               summary: At least 1% of wanted mail is being called spam.
-              runbook: docs/monitoring.md#postpriorfalsepositives
+              runbook: docs/guides/monitoring.md#postpriorfalsepositives
           - exp_labels: { severity: warning, job: drawn }
             exp_annotations:
               summary: At least 2% of wanted mail is being called spam.
-              runbook: docs/monitoring.md#postpriorfalsepositives
+              runbook: docs/guides/monitoring.md#postpriorfalsepositives

@@ -19,7 +19,7 @@ tests:
           - exp_labels: { severity: critical, job: postprior, instance: a }
             exp_annotations:
               summary: a does not answer.
-              runbook: docs/monitoring.md#postpriordown
+              runbook: docs/guides/monitoring.md#postpriordown
       - { eval_time: 6m, alertname: PostpriorDown, exp_alerts: [] }
 
   - name: a replica never loads
@@ -35,7 +35,7 @@ tests:
           - exp_labels: { severity: critical, job: postprior, instance: a }
             exp_annotations:
               summary: a cannot load the model.
-              runbook: docs/monitoring.md#postpriornotready
+              runbook: docs/guides/monitoring.md#postpriornotready
 
   - name: writes fail while scoring is busy and well
     interval: 1m
@@ -53,7 +53,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior, operation: learn }
             exp_annotations:
               summary: 10% of learn requests fail.
-              runbook: docs/monitoring.md#postpriorrequestsfailing
+              runbook: docs/guides/monitoring.md#postpriorrequestsfailing
 
   - name: the store goes away
     interval: 1m
@@ -70,7 +70,7 @@ tests:
           - exp_labels: { severity: critical, job: postprior, instance: a }
             exp_annotations:
               summary: a cannot reach the store. It scores, but cannot learn.
-              runbook: docs/monitoring.md#postpriorstoreunreachable
+              runbook: docs/guides/monitoring.md#postpriorstoreunreachable
       - { eval_time: 5m, alertname: PostpriorStoreUnreachable, exp_alerts: [] }
 
   - name: the store is emptied
@@ -86,7 +86,7 @@ tests:
           - exp_labels: { severity: critical, job: postprior }
             exp_annotations:
               summary: The store has lost the model. Do not restart the replicas; restore a backup.
-              runbook: docs/monitoring.md#postpriorstoreemptied
+              runbook: docs/guides/monitoring.md#postpriorstoreemptied
       - { eval_time: 2m, alertname: PostpriorStoreEmptied, exp_alerts: [] }
 
   - name: the store answers, but is full
@@ -106,7 +106,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior, instance: a }
             exp_annotations:
               summary: The store answers a, but keeps failing.
-              runbook: docs/monitoring.md#postpriorstoreerrors
+              runbook: docs/guides/monitoring.md#postpriorstoreerrors
 
   - name: a replica falls behind a healthy store
     interval: 1m
@@ -131,7 +131,7 @@ tests:
           - exp_labels: { severity: warning, job: postprior, instance: a }
             exp_annotations:
               summary: a is 4m 0s behind the store.
-              runbook: docs/monitoring.md#postpriorreplicalagging
+              runbook: docs/guides/monitoring.md#postpriorreplicalagging
 
   - name: Redis may evict
     interval: 1m
@@ -147,4 +147,4 @@ tests:
           - exp_labels: { severity: warning, job: postprior, setting: eviction }
             exp_annotations:
               summary: Redis can lose the model through its eviction setting.
-              runbook: docs/monitoring.md#postpriorunsaferedis
+              runbook: docs/guides/monitoring.md#postpriorunsaferedis

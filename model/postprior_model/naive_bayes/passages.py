@@ -2,7 +2,7 @@
 
 A passage is a run of the body's tokens, in the order in which they first appear. Its evidence is
 what the message would get if that run were its whole body: the subject, the headers and the other
-fields still count. docs/padding.md gives the reasons for the constants.
+fields still count. docs/reference/models.md gives the reasons for the constants.
 """
 
 import math

@@ -1,7 +1,7 @@
 """How the stored format grows: each addition to format 1 is a named feature.
 
 The model record lists the features that a store needs, from the commit that first uses one. A
-release that does not know one of them leaves the store alone. See docs/upgrading.md.
+release that does not know one of them leaves the store alone. See docs/architecture.md.
 """
 
 from collections.abc import Mapping
@@ -22,7 +22,8 @@ class Feature:
     rows: tuple[Key, ...] = ()
     """Its rows in `Space.STATE`. Replicas keep them in `State.rows`, and backups hold them."""
     spaces: tuple[Space, ...] = ()
-    """Its spaces, which are written through a `Draft`. Backups hold them."""
+    """Its spaces, which are written through a `Draft`. Backups hold them. `merge` leaves one out
+    unless `archive/merge.py` names it, and `archive/examine.py` lists the indexes to verify."""
     followed_spaces: tuple[Space, ...] = ()
     """Those of its spaces that every replica keeps in memory, in `ModelView.spaces`."""
     claim_fields: tuple[str, ...] = ()
