@@ -4,10 +4,10 @@
 
 In each round one replica is struck in the middle of a job, or Redis is, while the others relabel
 the same messages. Whatever was not acknowledged is sent again. Then every replica must hold the
-counts that follow from the acknowledged requests alone. The jobs include backups, restores of
-them, and repairs of a store that was damaged on purpose. The seed fixes the faults and the
-requests, not how the processes interleave. The output is Markdown, and the exit status is 0 only
-if every fault struck and every check held.
+counts, memories, rules and streams that follow from the acknowledged requests alone. The jobs
+include votes, erasures, backups, restores of them, and repairs of a store that was damaged on
+purpose. The seed fixes the faults and the requests, not how the processes interleave. The output
+is Markdown, and the exit status is 0 only if every fault struck and every check held.
 """
 
 import argparse
@@ -34,7 +34,9 @@ def report(run, seed, seconds):
     done, reloads = run.done, sum(worker.reloads for worker in run.workers)
     print(
         f"\nSeed {seed}, Redis {version}, {seconds:.0f} s: {run.tally.total():,} faults, "
-        f"{done['learn']:,} batches acknowledged, {done['undo']:,} undone, "
+        f"{done['learn'] + done['vote']:,} batches acknowledged ({done['vote']:,} from users), "
+        f"{done['undo']:,} undone, {done['rule'] + done['stream'] + done['prior']:,} changes of "
+        f"rules and streams, {done['erase user'] + done['erase message']:,} erasures, "
         f"{done['backup']:,} backups, {done['restore']:,} restores, {done['repair']:,} repairs, "
         f"{run.retries:,} requests sent again, {reloads:,} reloads. Every check held."
     )

@@ -10,6 +10,7 @@ from load_tests.faults.worker import Worker
 from postprior.archive.file import Backup
 from postprior.archive.verify import verify
 from postprior.ledger.history import newest_first
+from postprior.schema.rules import Owner
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
 from tests.support.processes import Redis, wait_until
@@ -23,8 +24,14 @@ LASTING = {"Redis full": full, "Redis read-only": read_only, "Redis paused": pau
 WEIGHTS = AIMED | {"Redis full": 5, "Redis read-only": 3, "Redis paused": 2, "left behind": 5}
 # A job's weight, and where it can be struck: a kind of command, and how many it sends at least.
 JOBS = {
-    "learn": (16, [("write", 1)]),
+    "learn": (10, [("write", 1)]),
+    "vote": (8, [("write", 1)]),
     "undo": (6, [("write", 1)]),
+    "rule": (2, [("write", 1)]),
+    "stream": (2, [("write", 1)]),
+    "prior": (1, [("write", 1)]),
+    "erase user": (3, [("write", 3)]),
+    "erase message": (2, [("write", 1)]),
     "fold": (6, [("fold", 17)]),
     "trim": (2, [("trim", 1)]),
     "load": (2, [("read", 17)]),
@@ -32,6 +39,10 @@ JOBS = {
     "restore": (2, [("write", 20), ("promote", 1)]),
     "repair": (2, [("write", 1), ("commit", 1)]),
 }
+# Jobs that only the replica which was struck can do again, or that need not be done again.
+OWN_JOBS, CHORES = ("load", "backup", "restore", "repair"), ("fold", "trim")
+USERS = ("ann", "bo", "cy", "dora", "eve")
+STREAMS = ("a.example", "b.example", "c.example")
 # Redis writes to its file before it answers. Only the loss of a host would need an fsync as well.
 PERSISTENT = ("--appendonly", "yes", "--appendfsync", "no", "--auto-aof-rewrite-min-size", "2mb")
 
@@ -71,15 +82,34 @@ class Run:
 
         wait_until(is_on_disk)
 
-    def new_batch(self):
+    def new_batch(self, users=(*USERS, *[None] * 5), also=()):
         """Six of twelve messages. The twelve move on, so most are relabelled some ten times."""
         self.batches += 1
         numbers = self.random.sample(range(self.batches // 2, self.batches // 2 + 12), 6)
-        rows = [
-            {"text": text(("spam", "ham")[n % 2], n), "label": self.random.choice(("spam", "ham"))}
-            for n in numbers
-        ]
-        return "learn", f"batch-{self.batches}", self.epoch + self.batches, rows
+        messages = [*(text(("spam", "ham")[n % 2], n) for n in numbers), *also]
+        rows = [{"text": each, "label": self.random.choice(("spam", "ham"))} for each in messages]
+        user = self.random.choice(users)
+        # An operator's correction outranks all votes, so it is rare.
+        kind = "correction" if user or self.random.random() < 0.1 else "sample"
+        name = "vote" if user else "learn"
+        return name, f"batch-{self.batches}", self.epoch + self.batches, rows, kind, user
+
+    def new_rule(self, owner):
+        """Sets a rule, changes it or deletes it."""
+        sender = f"sender{self.random.randrange(3)}.example"
+        old = self.oracle.rules.get((*owner, sender))
+        action = self.random.choice([each for each in ("allow", "block", None) if each != old])
+        return "rule", owner, sender, action
+
+    def new_stream(self, name):
+        """Creates a stream, changes it or deletes it."""
+        deletes = name in self.oracle.streams and self.random.random() < 0.3
+        return "stream", name, None if deletes else self.random.uniform(0.9, 0.99)
+
+    def some_stream(self, worker):
+        if (name := self.random.choice(STREAMS)) not in self.oracle.streams:
+            self.finish(worker, self.new_stream(name))
+        return name
 
     def finish(self, worker, job):
         worker.insist(*job)
@@ -98,14 +128,18 @@ class Run:
         for job in beside:
             if job[1] in ids:
                 held.note(*job)
-        assert (backup.head.checksum, sorted(ids)) == (held.checksum(), sorted(held.ids))
+        assert (backup.head.checksum, sorted(ids)) == (
+            held.contents().checksum,
+            sorted(held.history),
+        )
         self.backups[path] = held
 
     def damage(self):
         """Garble a shard, and lose the indexes and a list of members. A repair rebuilds them."""
         client, batch_id = self.primary.client, self.random.choice(list(self.oracle.standing))
         client.hset("{postprior}:shards", self.random.randrange(257), "garbage")
-        client.delete("{postprior}:spam", "{postprior}:ham", "{postprior}:history")
+        indexes = ("spam", "ham", "history", "votes", "row-digests")
+        client.delete(*(f"{{postprior}}:{index}" for index in indexes))
         client.hdel("{postprior}:members", batch_id)
         wait_until(lambda: client.wait(1, 1000))
 
@@ -118,7 +152,7 @@ class Run:
             self.outage(fault)
         else:
             self.leave_behind(victim, others[0])
-        expected = self.oracle.checksum()
+        expected = self.oracle.contents()
         found = [worker.insist("follow") for worker in self.workers]
         assert found == [expected] * 3, f"after {fault}, replicas hold {found}, not {expected}"
 
@@ -144,8 +178,30 @@ class Run:
 
     def prepare(self, name, victim):
         """A job that will send the command which the fault waits for."""
-        if name == "learn":
-            return self.new_batch()
+        if name in ("learn", "vote"):
+            return self.new_batch(USERS if name == "vote" else [None])
+        if name == "rule":
+            owners = (
+                Owner("user", self.random.choice(USERS)),
+                Owner("stream", self.some_stream(victim)),
+            )
+            return self.new_rule(self.random.choice(owners))
+        if name == "stream":
+            return self.new_stream(self.random.choice(STREAMS))
+        if name == "prior":
+            return name, self.some_stream(victim), self.random.uniform(0.01, 0.99)
+        if name == "erase user":
+            user = self.random.choice(USERS)
+            for _ in range(2):
+                self.finish(victim, self.new_batch([user]))
+            self.finish(victim, self.new_rule(Owner("user", user)))
+            return name, user
+        if name == "erase message":
+            # No later batch has it: one sent beside the erasure could come before it, or after.
+            message = text("spam", -1 - self.batches)
+            for users in (USERS, USERS, [None]):
+                self.finish(victim, self.new_batch(users, also=[message]))
+            return name, message
         self.finish(victim, self.new_batch())
         if name == "trim":
             self.finish(victim, ("fold",))
@@ -163,9 +219,11 @@ class Run:
     def strike(self, fault, victim, others):
         (name,) = self.random.choices(list(JOBS), [weight for weight, *_ in JOBS.values()])
         kind, commands = self.random.choice(JOBS[name][1])
-        job, beside = self.prepare(name, victim), [self.new_batch() for _ in others]
+        job = self.prepare(name, victim)
+        users = [user for user in (*USERS, None, None) if job != ("erase user", user)]
+        beside = [self.new_batch(users) for _ in others]
         after = fault != "late" and self.random.random() < 0.5
-        retrier = self.random.choice([victim, *others]) if name in ("learn", "undo") else victim
+        retrier = victim if name in OWN_JOBS else self.random.choice([victim, *others])
         trap = victim.proxy.trap(kind, skip=self.random.randrange(commands), reply=after)
         if fault == "failover":
             self.stream.cut()
@@ -194,7 +252,7 @@ class Run:
         if killed:
             victim.start()
             victim.insist("repair" if name == "repair" else "load")
-        if not done and name not in ("fold", "trim"):
+        if not done and name not in CHORES:
             self.retries += 1
             retrier.insist(*job)
         self.note(job)
@@ -232,5 +290,7 @@ class Run:
         with closing(open_store(place)) as store:
             found, history = verify(store), [record.id for record in newest_first(store)]
         assert found.ok, found
-        assert found.ledger_checksum == self.oracle.checksum(), "the ledger is wrong"
-        assert sorted(history) == sorted(self.oracle.ids), "history lacks a batch or repeats one"
+        assert found.ledger_checksum == self.oracle.contents().checksum, "the ledger is wrong"
+        assert sorted(history) == sorted(self.oracle.history), (
+            "history lacks a batch or repeats one"
+        )

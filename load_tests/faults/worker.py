@@ -2,22 +2,30 @@
 
 import multiprocessing
 import os
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 from postprior.archive.backup import back_up
 from postprior.archive.file import Backup
 from postprior.archive.restore import restore
 from postprior.archive.verify import verify
-from postprior.errors import Conflict, StoreDamaged, Unavailable
+from postprior.errors import Conflict, NotFound, StoreDamaged, Unavailable
 from postprior.filter import Filter
+from postprior.filter.erasure import erase_message
+from postprior.filter.rules import set_rule
+from postprior.filter.user_erasure import erase_user
 from postprior.replica.folding import fold, trim
+from postprior.schema.streams import StreamSettings
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
+from postprior_model.mail import read_text
+from tests.support.contents import contents_of
 from tests.support.processes import wait_until
 from tests.support.samples import batch_of
 
 TIMEOUT_SECONDS = 0.25
 """Most of the run's waiting is for this. A job that times out by chance is simply sent again."""
+SETTINGS = {"min_messages": 1_000_000, "votes_per_day": 1000}
+"""The model stays unsure, and so holds no vote: that would depend on which replica came first."""
 
 
 def write_backup(replica, path):
@@ -40,6 +48,29 @@ def repair(replica):
     replica.load()
 
 
+def change_rule(replica, owner, sender, action):
+    with nullcontext() if action else deleted_already():
+        set_rule(replica, owner, sender, action)
+
+
+def change_stream(streams, name, spam_threshold):
+    if spam_threshold:
+        streams.put(name, StreamSettings(spam_threshold=spam_threshold))
+    else:
+        with deleted_already():
+            streams.delete(name)
+
+
+def erase(spam_filter, message):
+    with deleted_already():
+        erase_message(spam_filter.replica, spam_filter.journal, read_text(message).identity)
+
+
+def deleted_already():
+    """A deletion that is sent again finds nothing, if only its first answer was lost."""
+    return suppress(NotFound)
+
+
 @contextmanager
 def no_false_alarm():
     """No fault damages the ledger, so no tool may say that one has."""
@@ -54,10 +85,20 @@ def work(pipe, url):
     place = StoreOptions(store=url, redis_wait_replicas=1, store_timeout_seconds=TIMEOUT_SECONDS)
     spam_filter, parent = Filter(open_store(place)), os.getppid()
     replica, teacher = spam_filter.replica, spam_filter.teacher
+
+    def learn(batch_id, at, rows, kind, user):
+        teacher.learn(batch_of(rows, id=batch_id, at=at, kind=kind, user=user))
+
     jobs = {
-        "create": spam_filter.open,
+        "create": lambda: spam_filter.open(None, SETTINGS),
         "load": replica.load,
-        "learn": lambda id_, at, rows: teacher.learn(batch_of(rows, id=id_, at=at)),
+        "learn": learn,
+        "vote": learn,
+        "rule": lambda *rule: change_rule(replica, *rule),
+        "stream": lambda *stream: change_stream(spam_filter.streams, *stream),
+        "prior": lambda stream, spam: spam_filter.prior.set(spam, stream=stream),
+        "erase user": lambda user: erase_user(replica, spam_filter.journal, user),
+        "erase message": lambda message: erase(spam_filter, message),
         "undo": teacher.undo,
         "fold": lambda: fold(replica),
         "trim": lambda: trim(replica, 0),
@@ -71,7 +112,7 @@ def work(pipe, url):
             (name, *args), answer = pipe.recv(), None
             with suppress(Unavailable):
                 jobs[name](*args)
-                answer = replica.view.counts.checksum, replica.reloads
+                answer = contents_of(replica.view), replica.reloads
             pipe.send(answer)
 
 
