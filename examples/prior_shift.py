@@ -19,11 +19,15 @@ from postprior_model.sklearn import SpamClassifier
 
 
 def generated(label, count):
-    """Texts of made-up words. Spam favours the first words, and ham the last."""
+    """Texts of made-up phrases, so that words depend on each other as in real text.
+
+    Spam favours the first phrases, and ham the last.
+    """
     words = [a + b + c for a in "bcdfghklmn" for b in "aeiou" for c in "prstvz"]
-    weights = np.linspace(5, 1, len(words))[:: 1 if label == "spam" else -1]
+    phrases = [" ".join(words[start : start + 5]) for start in range(0, len(words), 5)]
+    weights = np.linspace(20, 1, len(phrases))[:: 1 if label == "spam" else -1]
     draw = random.Random(label)
-    return [" ".join(draw.choices(words, weights, k=20)) for _ in range(count)]
+    return [" ".join(draw.choices(phrases, weights, k=10)) for _ in range(count)]
 
 
 def read(path):

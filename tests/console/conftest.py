@@ -4,17 +4,9 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.processes import Server, program
+from tests.support.browser import launch_chromium
+from tests.support.processes import Server
 from tests.support.samples import rows
-
-_OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--no-proxy-server",
-]
 
 
 # Not for the session: Playwright keeps an event loop running, which other tests would trip over.
@@ -22,7 +14,7 @@ _OFFLINE = [
 def browser():
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=_OFFLINE)
+        yield launch_chromium(playwright)
 
 
 @pytest.fixture

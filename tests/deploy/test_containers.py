@@ -6,6 +6,8 @@ import stat
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.compose import COMPOSE, SERVICES, read_secrets
 from tests.support.processes import ROOT, environment
 
@@ -28,6 +30,7 @@ def run(*command, **variables):
     return done.stdout.strip()
 
 
+@pytest.mark.system
 def test_the_launcher_loads_built_kernels_and_never_writes_beside_them(tmp_path):
     home = tmp_path / "postprior"
     (home / "bin").mkdir(parents=True)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.processes import ROOT, Redis, Server, metric, program, wait_until
@@ -15,6 +16,7 @@ def series(http):
     return {(s.name, *sorted(s.labels.items())) for family in families for s in family.samples}
 
 
+@pytest.mark.system
 def test_promtool_accepts_the_metrics_and_the_docs_list_each(api):
     exposed = api.get("/metrics").text
     command = [program("promtool"), "check", "metrics"]

@@ -17,11 +17,13 @@ def promtool(*arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.system
 def test_promtool_accepts_the_configuration_and_the_rules():
     promtool("check", "config", "--lint-fatal", FOLDER / "prometheus.yml")
 
 
 @pytest.mark.parametrize("path", UNIT_TESTS, ids=lambda path: path.stem)
+@pytest.mark.system
 def test_the_rules_pass_their_unit_tests(path):
     promtool("test", "rules", path)
 

@@ -10,6 +10,8 @@ import pytest
 from tests.support.processes import ROOT, wait_until
 from tests.support.samples import rows
 
+pytestmark = pytest.mark.system
+
 DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/postprior.json").read_text())
 QUERIES = [(p["title"], t) for p in DASHBOARD["panels"] for t in p.get("targets", ())]
 VARIABLES = {"$job": "postprior", "$__rate_interval": "1h", "$__interval": "1h", "$__range": "1h"}

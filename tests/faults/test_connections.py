@@ -71,6 +71,7 @@ def failure_of(kind, url, **options):
         ("unix://:{password}@{socket}", None),
     ],
 )
+@pytest.mark.system
 def test_every_door_leads_to_a_working_model(doors, url, password, new_replica, book, tmp_path):
     place = StoreOptions(
         store=url.format_map(doors), redis_password=password, redis_prefix=tmp_path.name
@@ -82,6 +83,7 @@ def test_every_door_leads_to_a_working_model(doors, url, password, new_replica, 
     assert set(first.replica.store.risks()) == {"persistence"}
 
 
+@pytest.mark.system
 def test_sentinel_over_tls(doors, tmp_path, new_replica, book):
     port, watched = free_port(), doors["tls"].replace(":", " ")
     lines = [f"sentinel monitor mail {watched} 1", f'sentinel auth-pass mail "{PASSWORD}"']
@@ -93,6 +95,7 @@ def test_sentinel_over_tls(doors, tmp_path, new_replica, book):
         book.check(place, replica)
 
 
+@pytest.mark.system
 def test_cluster_over_tls(doors, tmp_path, new_replica, book):
     port = free_port()
     cluster = ("--cluster-enabled", "yes", "--cluster-port", free_port(), "--tls-cluster", "yes")
@@ -120,6 +123,7 @@ def test_cluster_over_tls(doors, tmp_path, new_replica, book):
         ("redis+cluster://:{password}@{tcp}", "cluster support disabled"),
     ],
 )
+@pytest.mark.system
 def test_a_failure_names_its_cause_and_no_password(doors, url, says):
     text = failure_of(StoreUnavailable, url.format_map(doors))
     assert says in text
@@ -161,6 +165,7 @@ def test_a_mistyped_url_is_refused_without_its_password(url, says, tmp_path, mon
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.system
 def test_a_command_reports_a_wrong_password_without_it(doors):
     command = [POSTPRIOR, "verify", "--store", "redis://:hush-wrong@{tcp}".format_map(doors)]
     done = subprocess.run(command, capture_output=True, text=True, env=environment())

@@ -28,7 +28,9 @@ UNSEEN = [row["text"] for row in rows(10, 10, start=500)]
 
 @pytest.fixture(scope="module")
 def expected():
-    return SpamClassifier().fit(X, Y).predict_proba(UNSEEN)
+    probability = SpamClassifier().fit(X, Y).predict_proba(UNSEEN)
+    assert probability[:10, 1].mean() > 0.8 > 0.2 > probability[10:, 1].mean()
+    return probability
 
 
 @pytest.mark.parametrize(
@@ -80,7 +82,7 @@ def test_any_two_labels_give_the_same_model(expected, spam, ham, parameters):
     model = SpamClassifier(**parameters).fit(X, [spam if y == "spam" else ham for y in Y])
     probability = model.predict_proba(UNSEEN)
     assert probability[:, model.classes_.tolist().index(spam)] == pytest.approx(expected[:, 1])
-    assert model.predict(UNSEEN).tolist() == [spam] * 10 + [ham] * 10
+    assert model.predict(UNSEEN).tolist() == [spam if p > 0.5 else ham for p in expected[:, 1]]
     assert ((model.decision_function(UNSEEN) > 0) == (probability[:, 1] > 0.5)).all()
 
 

@@ -128,3 +128,9 @@ def test_the_evaluations_take_messages_and_labels():
         postprior_model.replay(texts, labels[1:])
     with pytest.raises(ValueError, match="not 0"):
         postprior_model.replay(texts, [0] * 120)
+
+
+def test_the_library_and_the_command_name_one_version(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    assert postprior_model.__version__ in capsys.readouterr().out.split()

@@ -230,6 +230,7 @@ def test_an_automatic_stream_follows_its_traffic_and_then_costs_the_store_nothin
     watch.turn(0)
 
 
+@pytest.mark.system
 def test_the_commands_and_the_mail_doors_use_a_stream(tmp_path):
     with MailService(tmp_path) as service:
 

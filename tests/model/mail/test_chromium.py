@@ -9,6 +9,8 @@ from playwright.sync_api import sync_playwright
 from postprior_model.mail import read_mail
 from tests.support.browser import launch_chromium
 
+pytestmark = pytest.mark.system
+
 WORD = "WMWMW"
 CASES_ON_A_PAGE, COLUMNS, WIDTH, HEIGHT = 1200, 15, 260, 130
 # Each case gets a cell that acts as its window.

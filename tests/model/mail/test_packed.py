@@ -121,6 +121,7 @@ def test_winmail_is_read_in_its_code_page(records):
 
 
 @pytest.mark.parametrize("flags", [[], ["-stream"], ["-nocerts", "-noattr"]])
+@pytest.mark.system
 def test_what_openssl_signs_is_read(flags, tmp_path):
     def openssl(*arguments, content=b""):
         command = [program("openssl"), *arguments]

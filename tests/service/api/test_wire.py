@@ -27,7 +27,7 @@ def server(tmp_path_factory):
     with Server(folder, folder / "store", *flags, env={"POSTPRIOR_ADMIN_TOKEN": TOKEN}) as running:
         running.http.post("/v1/batches", json={"messages": rows(60, 60)}).raise_for_status()
         running.http.post("/v1/calibration").raise_for_status()
-        for pid in running.pids():
+        for pid in running.pids() if sys.platform == "linux" else ():
             cap = psutil.Process(pid).memory_info().data + (768 << 20)
             resource.prlimit(pid, resource.RLIMIT_DATA, (cap, cap))
         yield running

@@ -182,6 +182,7 @@ def test_spamd_gives_the_same_answer_for_any_framing_and_any_segments(service, e
             assert receive_all(connection) == plain, seed
 
 
+@pytest.mark.system
 def test_curl_may_offer_http2_on_any_route(service):
     def curl(path, mail):
         command = [program("curl"), "-sf", "--noproxy", "*", "--http2", "--data-binary", "@-"]

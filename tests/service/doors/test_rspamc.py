@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.mail_clients import HAM, SPAM, numbered
 
+pytestmark = pytest.mark.system
+
 
 @pytest.mark.parametrize("flags", [(), ("-z",)])
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ import pytest
 from tests.support.mail_clients import HAM, SPAM, MailService, numbered
 from tests.support.processes import ROOT, environment, free_port, program, wait_until
 
+pytestmark = pytest.mark.system
+
 TOKEN = "a\"b\\c$(d)`e`'f"
 
 

@@ -23,6 +23,7 @@ def strict(tmp_path_factory):
         yield server
 
 
+@pytest.mark.system
 def test_the_password_is_a_token_and_labels_can_be_samples(strict):
     mail = numbered(SPAM, "password")
 
@@ -35,6 +36,7 @@ def test_the_password_is_a_token_and_labels_can_be_samples(strict):
     assert (batch["kind"], batch["source"], batch["learned"]) == ("sample", "rspamd", 1)
 
 
+@pytest.mark.system
 def test_a_reject_threshold_shows_in_both_protocols(strict):
     def action(mail):
         return json.loads(strict.rspamc("-P", "look", "--json", mail=mail).stdout)["action"]
@@ -43,6 +45,7 @@ def test_a_reject_threshold_shows_in_both_protocols(strict):
     assert strict.spamc("-y", mail=SPAM).stdout.strip() == b"POSTPRIOR_SPAM,POSTPRIOR_REJECT"
 
 
+@pytest.mark.system
 def test_tell_is_off_unless_allowed_and_spamc_says_so(strict):
     before = strict.model()["checksum"]
 
@@ -62,6 +65,7 @@ def test_the_spamd_port_is_not_opened_to_other_machines_by_accident(tmp_path):
     assert b"--open-role score" in done.stderr
 
 
+@pytest.mark.system
 def test_untrained_it_passes_mail_and_when_stopped_it_answers_what_has_begun(tmp_path):
     with MailService(tmp_path, "--reject-threshold", 0.01) as service:
         marked = service.spamc("-x", mail=SPAM).stdout
@@ -79,6 +83,7 @@ def test_untrained_it_passes_mail_and_when_stopped_it_answers_what_has_begun(tmp
         assert service.process.wait(60) == 0
 
 
+@pytest.mark.system
 def test_without_a_model_mail_passes_unmarked_and_slow_clients_are_dropped(tmp_path):
     absent = f"redis://127.0.0.1:{free_port()}"
     service = MailService(tmp_path, "--client-timeout-seconds", 3, store=absent)

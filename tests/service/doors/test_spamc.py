@@ -10,6 +10,8 @@ import pytest
 from postprior.service.intake import MAX_REQUEST_BYTES
 from tests.support.mail_clients import HAM, SPAM, numbered
 
+pytestmark = pytest.mark.system
+
 LARGE = SPAM + b"more\n" * 600_000
 OURS = re.compile(rb"\A(?:X-Spam-(?:Flag|Status|Probability): [ -~]+\r?\n){2,3}")
 

@@ -4,7 +4,11 @@ import secrets
 import socket
 import subprocess
 
+import pytest
+
 from tests.support.processes import Server, program
+
+pytestmark = pytest.mark.system
 
 
 def test_readiness_is_reported_when_true_and_old_sockets_outlast_a_clean_up(tmp_path_factory):
