@@ -1,4 +1,4 @@
-"""A service with its spamd port open, and the clients that talk to it."""
+"""A service with its spamd and milter ports open, and the clients that talk to it."""
 
 import socket
 import subprocess
@@ -27,9 +27,10 @@ def receive_all(connection):
 
 class MailService(Server):
     def __init__(self, folder, *flags, store=None):
-        self.spamd_port = free_port()
+        self.spamd_port, self.milter_port = free_port(), free_port()
         store = store or folder / f"{self.spamd_port}.sqlite"
-        super().__init__(folder, store, "--spamd-port", self.spamd_port, *flags)
+        ports = ["--spamd-port", self.spamd_port, "--milter-port", self.milter_port]
+        super().__init__(folder, store, *ports, *flags)
 
     def train(self, **headers):
         rows = [
@@ -46,8 +47,8 @@ class MailService(Server):
     def rspamc(self, *words, mail=b""):
         return _run("rspamc", "-h", f"127.0.0.1:{self.port}", "-t", 60, *words, mail=mail)
 
-    def connect(self):
-        return socket.create_connection(("127.0.0.1", self.spamd_port), timeout=60)
+    def connect(self, port=None):
+        return socket.create_connection(("127.0.0.1", port or self.spamd_port), timeout=60)
 
     def ask(self, request, half_close=True):
         """All that the spamd port answers to these bytes."""

@@ -28,7 +28,7 @@ def add_parser(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from postprior.doors.spamd.exposure import check_exposure
+    from postprior.doors.common.exposure import check_exposure
     from postprior.monitoring.logs import configure_logs
     from postprior.processes.child import Configuration
     from postprior.processes.supervisor import serve

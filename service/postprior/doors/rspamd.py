@@ -58,6 +58,7 @@ def checkv2(service: LoadedService, call: CallDep) -> Reply:
     judgement = check(service, call.body, call.headers)
     options = [judgement.probability or judgement.score.reason]
     rejection = {"smtp_message": "Rejected as spam"} if judgement.action == "reject" else {}
+    forged = forged_names(call.body, shadow=service.options.shadow)
     result = {
         "is_skipped": False,
         "score": judgement.points,
@@ -69,7 +70,7 @@ def checkv2(service: LoadedService, call: CallDep) -> Reply:
         },
         "messages": rejection,
         "milter": {
-            "remove_headers": dict.fromkeys(forged_names(call.body), _EVERY_COPY),
+            "remove_headers": dict.fromkeys(forged, _EVERY_COPY),
             # Plain strings: OpenSMTPD drops the form with an order.
             "add_headers": verdict_headers(judgement),
         },

@@ -5,14 +5,17 @@ import logging
 import socket
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from postprior.doors.app import create_app
 from postprior.doors.common.accepting import BACKLOG, Acceptor
 from postprior.doors.common.connections import Connection, Connections
+from postprior.doors.milter.connection import milter_protocol
 from postprior.doors.spamd.connection import spamd_protocol
 from postprior.doors.web.connection import HttpConnection
 from postprior.runtime.files import raise_file_limit
+from postprior.runtime.unix_sockets import listen_at, remove_if_unused
 from postprior.service.options import ServeOptions
 from postprior.service.service import Service
 
@@ -29,8 +32,8 @@ Sockets = dict[str, socket.socket]
 
 class Listener(NamedTuple):
     name: str
-    address: Callable[[ServeOptions], tuple[str, int | None]]
-    """The host and port. Without a port, the listener is off."""
+    address: Callable[[ServeOptions], tuple[str, int | None] | Path | None]
+    """A host and a port, or a Unix socket. Without a port or a path, the listener is off."""
     protocol: Callable[[Service, Connections], Callable[[], Connection]]
     """Called once. What it returns is called for each connection."""
 
@@ -39,9 +42,17 @@ def _http_protocol(service: Service, connections: Connections) -> Callable[[], C
     return partial(HttpConnection, create_app(service), connections)
 
 
+def _http_socket_protocol(service: Service, connections: Connections) -> Callable[[], Connection]:
+    return partial(HttpConnection, create_app(service).for_unix_socket(), connections)
+
+
 LISTENERS = (
     Listener("http", lambda o: (o.host, o.port), _http_protocol),
     Listener("spamd", lambda o: (o.spamd_host or o.host, o.spamd_port), spamd_protocol),
+    Listener("milter", lambda o: (o.milter_host or o.host, o.milter_port), milter_protocol),
+    Listener("socket", lambda o: o.socket, _http_socket_protocol),
+    Listener("spamd_socket", lambda o: o.spamd_socket, spamd_protocol),
+    Listener("milter_socket", lambda o: o.milter_socket, milter_protocol),
 )
 
 
@@ -55,12 +66,22 @@ def open_sockets(options: ServeOptions) -> Sockets:
         )
     sockets = {}
     for listener in LISTENERS:
-        host, port = listener.address(options)
-        if port is not None:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            listening = socket.create_server((host, port), family=family, backlog=BACKLOG)
-            sockets[listener.name] = listening
+        match listener.address(options):
+            case Path() as path:
+                mode = int(options.socket_mode, 8)
+                sockets[listener.name] = listen_at(path, mode, options.socket_group, BACKLOG)
+            case (str(host), int(port)):
+                family = socket.AF_INET6 if ":" in host else socket.AF_INET
+                listening = socket.create_server((host, port), family=family, backlog=BACKLOG)
+                sockets[listener.name] = listening
     return sockets
+
+
+def remove_socket_files(options: ServeOptions) -> None:
+    """Call it once every process has closed them."""
+    for listener in LISTENERS:
+        if isinstance(path := listener.address(options), Path):
+            remove_if_unused(path)
 
 
 def _room_for_connections(options: ServeOptions) -> int:
@@ -71,9 +92,11 @@ def _room_for_connections(options: ServeOptions) -> int:
 def addresses(options: ServeOptions, sockets: Sockets) -> dict[str, object]:
     """Where the doors are, for the log."""
     host = f"[{options.host}]" if ":" in options.host else options.host
-    ports = {name: listening.getsockname()[1] for name, listening in sockets.items()}
+    bound = {name: listening.getsockname() for name, listening in sockets.items()}
+    paths = {name: path for name, path in bound.items() if isinstance(path, str)}
+    ports = {name: address[1] for name, address in bound.items() if name not in paths}
     url = f"http://{host}:{ports.pop('http')}"
-    return {"url": url, **{f"{name}_port": port for name, port in ports.items()}}
+    return {"url": url, **{f"{name}_port": port for name, port in ports.items()}, **paths}
 
 
 async def serve_doors(service: Service, sockets: Sockets, stopping: asyncio.Event) -> None:

@@ -16,7 +16,7 @@ from postprior.monitoring.streams import StreamMetrics
 from postprior.monitoring.usage import Usage
 from postprior_model.message import LABELS, Label
 
-Door = Literal["api", "rspamd", "spamd"]
+Door = Literal["api", "rspamd", "spamd", "milter"]
 Operation = Literal["score", "score_batch", "learn", "other"]
 Limit = Literal[
     "connections",
@@ -28,6 +28,7 @@ Limit = Literal[
     "transfers",
     "queue",
 ]
+Unmarked = Literal["authenticated", "local", "loading", "limit", "error"]
 
 _OUTCOMES = ("ok", "refused", "unavailable", "failed")
 _VERDICTS = ("spam", "unsure", "ham")
@@ -70,6 +71,11 @@ class Metrics:
             "limits_reached",
             "Requests refused, and connections dropped, at a limit.",
             limit=get_args(Limit),
+        )
+        self.unmarked = shared.counter(
+            "milter_unmarked",
+            "Mails that the milter accepted without a verdict.",
+            reason=get_args(Unmarked),
         )
         self._verdicts = shared.counter(
             "verdicts", "Verdicts on traffic; trials are left out.", verdict=_VERDICTS

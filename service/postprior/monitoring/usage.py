@@ -38,3 +38,12 @@ class Usage(Collector):
                 value += self.ended_cpu_seconds.total()
             families[0].samples = [families[0].samples[0]._replace(value=value)]
             yield families[0]
+            yield _under_usual_name(families[0])
+
+
+def _under_usual_name(family: Metric) -> Metric:
+    """As `process_*`, which stock dashboards and alerts look for."""
+    usual = Metric(family.name.removeprefix("postprior_"), family.documentation, family.type)
+    for sample in family.samples:
+        usual.add_sample(sample.name.removeprefix("postprior_"), sample.labels, sample.value)
+    return usual

@@ -13,7 +13,13 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from postprior.doors.server import DRAIN_SECONDS, Sockets, addresses, open_sockets
+from postprior.doors.server import (
+    DRAIN_SECONDS,
+    Sockets,
+    addresses,
+    open_sockets,
+    remove_socket_files,
+)
 from postprior.monitoring.metrics import Metrics
 from postprior.monitoring.shared import SharedMemory
 from postprior.monitoring.status import SUPERVISOR, WRITER
@@ -40,6 +46,7 @@ def serve(configuration: Configuration) -> None:
     sockets = open_sockets(configuration.options)
     with lasting_temporary_folder() as folder:
         _Supervisor(configuration, sockets, folder).run()
+    remove_socket_files(configuration.options)
     log.info("stopped")
 
 

@@ -1,5 +1,6 @@
 """The settings that are one replica's own, and not stored with the model."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,6 +18,15 @@ class ReadingOptions(BaseModel):
 class ServeOptions(ReadingOptions):
     host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
     port: int = Field(default=8025, ge=0, le=65535, description="The HTTP port.")
+    socket: Path | None = Field(default=None, description="Also serve HTTP on this Unix socket.")
+    socket_mode: str = Field(
+        default="660",
+        pattern=r"^0?[0-7]{3}$",
+        description="The permissions of every Unix socket, in octal.",
+    )
+    socket_group: str | None = Field(
+        default=None, min_length=1, description="The group of every Unix socket."
+    )
     workers: int = Field(
         default=1,
         ge=1,
@@ -29,22 +39,45 @@ class ServeOptions(ReadingOptions):
     spamd_host: str | None = Field(
         default=None, min_length=1, description="The spamd port's address, if not that of `host`."
     )
+    spamd_socket: Path | None = Field(
+        default=None, description="Also speak the spamd protocol, on this Unix socket."
+    )
     spamd_allow_tell: bool = Field(
         default=False, description="Let whoever reaches the spamd port teach the filter."
+    )
+    milter_port: int | None = Field(
+        default=None, ge=0, le=65535, description="Also be a milter, on this port."
+    )
+    milter_host: str | None = Field(
+        default=None, min_length=1, description="The milter port's address, if not that of `host`."
+    )
+    milter_socket: Path | None = Field(
+        default=None, description="Also be a milter, on this Unix socket."
+    )
+    milter_skip_authenticated: bool = Field(
+        default=False, description="The milter leaves mail from senders who have logged in alone."
+    )
+    milter_skip_local: bool = Field(
+        default=False, description="The milter leaves mail from the mail server's own host alone."
+    )
+    shadow: bool = Field(
+        default=False,
+        description="Score and journal mail from milter, rspamd and spamd clients, but change "
+        "nothing in it except the header `X-Postprior-Shadow`.",
     )
     reject_threshold: float | None = Field(
         default=None,
         gt=0,
         lt=1,
-        description="Tell rspamd and spamd clients to reject spam from this probability.",
+        description="Tell milter, rspamd and spamd clients to reject spam from this probability.",
     )
     learn_kind: Literal["correction", "sample", "automatic"] = Field(
         default="correction", description="The kind of the labels from rspamd and spamd clients."
     )
     find_users: bool = Field(
         default=False,
-        description="Take the user from rspamd and spamd requests: verdicts follow her memory, "
-        "and her labels are votes.",
+        description="Take the user from milter, rspamd and spamd requests: verdicts follow her "
+        "memory, and her labels are votes.",
     )
     write_queue: int = Field(
         default=128, ge=1, description="How many writes may wait before the next gets 503."

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from postprior.doors.common.errors import Malformed
-from postprior.doors.spamd.exposure import check_exposure
+from postprior.doors.common.exposure import check_exposure
 from postprior.doors.spamd.request import MAX_HEAD_BYTES, RequestReader, inflate
 from postprior.errors import Invalid, TooLarge
 from postprior.service.intake import MAX_REQUEST_BYTES

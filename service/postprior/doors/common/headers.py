@@ -1,27 +1,59 @@
 """The `X-Spam-*` headers: ours go in, any that came with the message go out.
 
-Ours are made of numbers and fixed words alone, so nothing in a message can reach them.
+Ours are made of numbers and fixed words alone, so nothing in a message can reach them. In shadow
+mode the `X-Spam-*` headers are another filter's, and ours is `X-Postprior-Shadow` alone.
 """
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from postprior.doors.common.points import SPAM_POINTS, Judgement
 
 _FLAG, _STATUS, _PROBABILITY = "X-Spam-Flag", "X-Spam-Status", "X-Spam-Probability"
-_MAX_FORGED_NAMES = 100
+_SHADOW = "X-Postprior-Shadow"
+_MAX_FORGED_NAMES, _MAX_NAME_BYTES = 100, 77
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+# To some mail readers a bare CR ends a line too.
+_LINE_END, _REST = rb"(?:\r*+\n|\r)", rb"[^\r\n]*+"
+_ANY_BLANK_LINE = re.compile(rb"\A\r|\n\r|(?<!\r)\r\r++(?!\n)")
 # A byte-order mark and an mbox line must stay first; an indented line would continue our headers.
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?+(?:From (?![ \t]*+:)[^\n]*+\n?)?+(?:[ \t][^\n]*+\n?)*+")
-_FORGED_NAME = re.compile(rb"^(x-spam-[!-9;-~]{0,70})[ \t]*+:", re.I | re.M)
-_FORGED = re.compile(
-    rb"^(?:x-spam-[!-9;-~]*+[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+\n?)++", re.I | re.M
+_PREAMBLE = re.compile(
+    rb"(?:\xef\xbb\xbf)?+(?:From (?![ \t]*+:)%b%b?)?+(?:[ \t]%b%b?)*+" % ((_REST, _LINE_END) * 2)
 )
 
 
+class _Forged(NamedTuple):
+    """The ways to find headers that only we may write."""
+
+    prefix: bytes
+    """Looking for this costs a tenth of a search."""
+    name: re.Pattern[bytes]
+    lines: re.Pattern[bytes]
+    after_bare_cr: re.Pattern[bytes]
+
+
+def _forged(prefix: bytes, suffix: bytes = b"") -> _Forged:
+    name, flags = prefix + suffix, re.IGNORECASE | re.MULTILINE
+    header = rb"%b[ \t]*+:%b(?:%b[ \t]%b)*+" % (name, _REST, _LINE_END, _REST)
+    return _Forged(
+        prefix,
+        re.compile(rb"^(%b)[ \t]*+:" % name, flags),
+        re.compile(rb"^(?:%b%b?)++" % (header, _LINE_END), flags),
+        re.compile(rb"\r" + header, flags),
+    )
+
+
+# OpenSMTPD's filter marks spam with a bare `X-Spam`.
+_VERDICTS, _SHADOWS = _forged(b"x-spam", rb"(?:-[!-9;-~]*+)?+"), _forged(_SHADOW.lower().encode())
+
+
 def verdict_headers(judgement: Judgement) -> dict[str, str]:
+    if judgement.shadow:
+        return {_SHADOW: judgement.shadow}
     # rspamd reads score, tests and autolearn in this order.
     status = (
         f"{'Yes' if judgement.is_spam else 'No'}, score={judgement.points:.1f} "
@@ -43,17 +75,23 @@ def _head_end(raw: bytes) -> int:
     return blank.start() + 1 if blank else len(raw)
 
 
-def forged_names(raw: bytes) -> list[str]:
+def forged_copies(head: bytes | bytearray, *, shadow: bool) -> Iterator[bytes]:
+    """The name of each forged header in a block of headers, as it is spelled."""
+    forged = _SHADOWS if shadow else _VERDICTS
+    if forged.prefix in head.lower():
+        yield from (bytes(match[1]) for match in forged.name.finditer(head))
+
+
+def forged_names(raw: bytes, *, shadow: bool = False) -> list[str]:
     """The headers that a client must remove: ours, and the message's own as it spells them."""
-    names, head = [_FLAG, _STATUS, _PROBABILITY], raw[: _head_end(raw)]
-    if b"x-spam-" in head.lower():  # A tenth of the cost of the search below.
-        found = islice(_FORGED_NAME.finditer(head), _MAX_FORGED_NAMES)
-        names += (match[1].decode() for match in found)
-    return list(dict.fromkeys(names))
+    ours = [_SHADOW] if shadow else [_FLAG, _STATUS, _PROBABILITY]
+    found = dict.fromkeys(forged_copies(raw[: _head_end(raw)], shadow=shadow))
+    names = (name.decode() for name in found if len(name) <= _MAX_NAME_BYTES)
+    return list(dict.fromkeys((*ours, *islice(names, _MAX_FORGED_NAMES))))
 
 
 def mark(raw: bytes, judgement: Judgement, *, head_only: bool = False) -> bytes:
-    """The message with our headers on top and no other `X-Spam-*`. Every other byte stays.
+    """The message with our headers on top and no forged ones. Every other byte stays.
 
     `head_only` stops after the blank line that ends the headers.
     """
@@ -65,8 +103,11 @@ def mark(raw: bytes, judgement: Judgement, *, head_only: bool = False) -> bytes:
     newline = b"\r\n" if raw.endswith(b"\r\n", 0, line_end) else b"\n"
     if before.removeprefix(BOM_UTF8) and not before.endswith(b"\n"):
         before += newline
-    if b"x-spam-" in head.lower():
-        head = _FORGED.sub(b"", head)
+    forged = _SHADOWS if judgement.shadow else _VERDICTS
+    if forged.prefix in head.lower():
+        blank = _ANY_BLANK_LINE.search(head)
+        cut = blank.start() if blank else len(head)
+        head = forged.lines.sub(b"", forged.after_bare_cr.sub(b"", head[:cut]) + head[cut:])
     ours = (f"{k}: {v}".encode() + newline for k, v in verdict_headers(judgement).items())
     stop = raw.find(b"\n", end) + 1 if head_only else len(raw)
     return b"".join((before, *ours, head, memoryview(raw)[end:stop]))

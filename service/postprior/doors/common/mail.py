@@ -1,11 +1,11 @@
-"""The two things that either protocol asks of the filter."""
+"""The two things that a mail server asks of the filter."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from postprior.doors.common.points import Judgement, judge, judge_decided
+from postprior.doors.common.points import Judgement, in_shadow, judge, judge_decided
 from postprior.errors import Invalid
 from postprior.filter import Filter
 from postprior.filter.request import MAX_USER_LENGTH, Envelope, ScoreRequest, user_named
@@ -33,20 +33,32 @@ def user_of(service: Service, headers: Mapping[bytes, bytes]) -> str | None:
     if not service.options.find_users:
         return None
     given = headers.get(b"deliver-to", b"").decode(errors="replace")
-    names = [given] if given.strip() else envelope_of(headers).recipients
+    return only_user(service, [given] if given.strip() else envelope_of(headers).recipients)
+
+
+def only_user(service: Service, names: Iterable[str]) -> str | None:
+    """The user that all these addresses stand for, if users are told apart and there is one."""
+    if not service.options.find_users:
+        return None
     users = {user_named(_CONTROL.sub("", name))[:MAX_USER_LENGTH] for name in names} - _NO_USER
     return users.pop() if len(users) == 1 else None
 
 
 def check(service: Service, raw: bytes, headers: Mapping[bytes, bytes]) -> Judgement:
+    """`check_delivery`, with the envelope in the request headers of rspamd's protocol."""
+    return check_delivery(service, raw, envelope_of(headers), user_of(service, headers))
+
+
+def check_delivery(service: Service, raw: bytes, envelope: Envelope, user: str | None) -> Judgement:
     """Touches memory only."""
-    request = ScoreRequest(
-        service.filter.read(raw), envelope_of(headers), user_of(service, headers)
-    )
-    scored = service.filter.score(request)
+    spam_filter = service.filter
+    _ = spam_filter.view  # Raises `Unavailable` while loading, when reading would wait for numba.
+    scored = spam_filter.score(ScoreRequest(spam_filter.read(raw), envelope, user))
     if scored.decision:
-        return judge_decided(scored.score, scored.decision)
-    return judge(scored.score, scored.spam_threshold, service.options.reject_threshold)
+        judgement = judge_decided(scored.score, scored.decision)
+    else:
+        judgement = judge(scored.score, scored.spam_threshold, service.options.reject_threshold)
+    return in_shadow(judgement) if service.options.shadow else judgement
 
 
 async def teach(

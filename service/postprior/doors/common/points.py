@@ -20,14 +20,18 @@ class Judgement(NamedTuple):
     """In whole tenths, and at least `SPAM_POINTS` exactly when the verdict is `spam`."""
     action: Action
     decided_by: Decider | None = None
+    shadow: str | None = None
+    """In shadow mode, what would have been done. The points and the action are then neutral."""
 
     @property
     def is_spam(self) -> bool:
-        return self.score.verdict == "spam"
+        return self.score.verdict == "spam" and not self.shadow
 
     @property
     def symbols(self) -> dict[str, float]:
         """The names of the tests that hit, with points that add up to the whole."""
+        if self.shadow:
+            return {"POSTPRIOR_SHADOW": 0.0}
         name = (
             "UNTRAINED" if self.score.reason and not self.decided_by else self.score.verdict.upper()
         )
@@ -40,6 +44,17 @@ class Judgement(NamedTuple):
     def probability(self) -> str | None:
         """As it is shown. An untrained filter has none to show."""
         return None if self.score.reason else f"{self.score.probability:.6f}"
+
+
+def in_shadow(judgement: Judgement) -> Judgement:
+    """A judgement on which no client acts."""
+    withheld = (
+        f"verdict={judgement.score.verdict} score={judgement.points:.1f} "
+        f"action={judgement.action.replace(' ', '-')}"
+    )
+    if judgement.probability:
+        withheld += f" probability={judgement.probability}"
+    return Judgement(judgement.score, 0.0, "no action", shadow=withheld)
 
 
 def judge_decided(score: Score, decision: Decision) -> Judgement:

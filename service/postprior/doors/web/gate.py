@@ -34,6 +34,13 @@ class Gate:
     def __init__(self, app: FastAPI, service: Service, rules: Rules) -> None:
         self._app, self._service, self._rules = app, service, rules
         self._log = RequestLog(service)
+        self._browsers_reach = True
+
+    def for_unix_socket(self) -> "Gate":
+        """No web page can reach a Unix socket, and its clients make up a `Host`."""
+        gate = Gate(self._app, self._service, self._rules)
+        gate._browsers_reach = False
+        return gate
 
     def rule(self, call: Call) -> Rule:
         return self._rules.find(call.method, call.path)
@@ -124,7 +131,7 @@ class Gate:
             if rule is ADMIN and not self._is_route(call.path):
                 raise HTTPException(404) from None
             raise
-        if call.token is None:
+        if call.token is None and self._browsers_reach:
             access.check_browser(headers.get(b"host"), headers.get(b"origin"))
         if media_type(headers.get(b"content-type", b"")) == b"multipart/form-data":
             # The form around the mail would be taken for the mail.

@@ -1,0 +1,1 @@
+"""The milter protocol, as Postfix, Sendmail and Stalwart speak it."""

@@ -1,0 +1,164 @@
+"""Puts a mail together again from a mail server's packets, as it will be delivered."""
+
+import re
+from contextlib import suppress
+from ipaddress import IPv6Address, ip_address
+
+from postprior.filter.request import Envelope
+from postprior.service.lanes import INLINE_BYTES
+
+_MAX_RECIPIENTS = 10_000
+_MAX_NAME_BYTES = 320
+_SESSION_STEPS, _MAIL_STEPS = (b"C", b"H"), frozenset((b"M", b"R", b"T", b"L", b"N", b"B", b"E"))
+# Postfix writes these as `?`. In a greeting they could end the header, or hide the address.
+_UNSAFE = bytes((*range(33), *range(127, 256))) + b'<>()\\";@'
+_MADE_SAFE = bytes.maketrans(_UNSAFE, b"?" * len(_UNSAFE))
+_CONTROL = re.compile(rb"[\x00-\x1f]")
+
+
+def _first_string(data: bytes) -> bytes:
+    return data[:_MAX_NAME_BYTES].partition(b"\0")[0]
+
+
+def _address(data: bytes) -> str:
+    return _first_string(data).strip(b"<> ").decode(errors="replace")
+
+
+class Client:
+    """The other end of the SMTP session."""
+
+    __slots__ = ("address", "greeting", "host", "macros", "over_network")
+
+    def __init__(self) -> None:
+        self.host = self.address = self.greeting = b""
+        self.over_network = True
+        self.macros: dict[bytes, bytes] = {}
+        """The latest packet of each step, unparsed."""
+
+    def connect(self, data: bytes) -> None:
+        """`data` is a host name, a letter for the address family, a port and an address."""
+        self.host, self.greeting = _first_string(data), b""
+        rest = data.partition(b"\0")[2]
+        family = rest[:1]
+        self.address = _first_string(rest[3:]) if family in (b"4", b"6") else b""
+        # For mail from its command line, Sendmail gives `localhost` and the unknown family.
+        self.over_network = not (family == b"L" or (family == b"U" and self.host == b"localhost"))
+
+    def greet(self, data: bytes) -> None:
+        self.greeting = _first_string(data)
+
+    @property
+    def is_local(self) -> bool:
+        """By the address alone: whoever owns an address can give it the name `localhost`."""
+        with suppress(ValueError):
+            address = ip_address(self.address.lower().removeprefix(b"ipv6:").decode())
+            mapped = address.ipv4_mapped if isinstance(address, IPv6Address) else None
+            return (mapped or address).is_loopback
+        return not self.over_network
+
+    def received_header(self, macros: dict[bytes, bytes]) -> bytes:
+        """The `Received` header that the mail server will add, as far as it is evidence."""
+        if not self.address:
+            return b""
+        host = macros.get(b"{client_ptr}", self.host) if _is_stalwart(macros) else self.host
+        # A host without a verified name comes as its address in brackets.
+        host = b"unknown" if host.startswith(b"[") else host.rstrip(b".").translate(_MADE_SAFE)
+        origin = b"%b [%b]" % (host, self.address.translate(_MADE_SAFE))
+        if b"_" in macros and b"v" not in macros:
+            # Sendmail, which unlike Postfix also writes a name that it could not verify.
+            origin = _CONTROL.sub(b"?", macros[b"_"])
+        return b"Received: from %b (%b)\n" % (self.greeting.translate(_MADE_SAFE) or host, origin)
+
+
+def _is_stalwart(macros: dict[bytes, bytes]) -> bool:
+    return macros.get(b"{daemon_name}", b"").startswith(b"Stalwart")
+
+
+class Transaction:
+    """One mail and its envelope. Each `add_*` takes the data of a packet."""
+
+    __slots__ = ("_body", "_macros", "_recipients", "_sender", "client", "error", "head")
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.head, self._body = bytearray(), bytearray()
+        self.error: Exception | None = None
+        """Why the mail cannot be scored."""
+        self._macros: dict[bytes, bytes] = {}
+        self._sender: str | None = None
+        self._recipients: list[str] = []
+
+    @property
+    def has_begun(self) -> bool:
+        return self._sender is not None or self.has_content
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.head or self._body or self.error)
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.head) + len(self._body) + _MAX_NAME_BYTES * len(self._recipients)
+
+    def begin(self, sender: bytes) -> None:
+        self.head, self._body, self.error = bytearray(), bytearray(), None
+        self._sender, self._recipients = _address(sender), []
+
+    def add_macros(self, data: bytes) -> None:
+        if (step := data[:1]) in _MAIL_STEPS:
+            self._macros[step] = data
+        elif step in _SESSION_STEPS:
+            self.client.macros[step] = data
+
+    def add_recipient(self, data: bytes) -> None:
+        if len(self._recipients) < _MAX_RECIPIENTS and not self.error:
+            self._recipients.append(_address(data))
+
+    def add_header(self, data: bytes) -> None:
+        if not self.error:
+            self.head += data.replace(b"\0", b": ", 1)[:-1] + b"\n"
+
+    def add_body(self, data: bytes) -> None:
+        if not self.error:
+            self._body += data
+
+    def give_up(self, error: Exception) -> None:
+        """Keep no more of the mail than the first headers, in which to look for forged ones."""
+        self.error = self.error or error
+        self.head, self._body, self._recipients = self.head[:INLINE_BYTES], bytearray(), []
+
+    def macros(self) -> dict[bytes, bytes]:
+        """What the mail server has said about the session and this mail, by the macro's name."""
+        found: dict[bytes, bytes] = {}
+        for packet in (*self.client.macros.values(), *self._macros.values()):
+            strings = iter(packet[1:].split(b"\0"))
+            found.update(zip(strings, strings, strict=False))
+        return found
+
+    def envelope(self, macros: dict[bytes, bytes]) -> Envelope:
+        queue_id = _queue_id(macros).decode(errors="replace")
+        return Envelope(self._sender or None, tuple(self._recipients), queue_id or None)
+
+    def delivered_copy(self, macros: dict[bytes, bytes]) -> bytes:
+        received = self.client.received_header(macros)
+        if self._body_is_whole_mail(macros):
+            return received + self._body
+        return b"".join((received, self.head, b"\n", self._body))
+
+    def _body_is_whole_mail(self, macros: dict[bytes, bytes]) -> bool:
+        """Stalwart sends the headers again, as the start of the body.
+
+        A sender can begin a body like that too, so it is never believed of Postfix and Sendmail.
+        They are known by their queue id.
+        """
+        if _is_stalwart(macros):
+            return self._body.startswith(self.head.partition(b":")[0])
+        if _queue_id(macros) or not self.head:
+            return False
+        # Stalwart trims values, and blanks those that are not UTF-8.
+        repeated = b"".join(self._body[:INLINE_BYTES].partition(b"\r\n\r\n")[0].split())
+        return repeated.startswith(b"".join(self.head.partition(b"\n")[0].split()))
+
+
+def _queue_id(macros: dict[bytes, bytes]) -> bytes:
+    return macros.get(b"i") or macros.get(b"{i}", b"")
