@@ -176,3 +176,11 @@ groups:
         annotations:
           summary: "At least {{ $value | humanizePercentage }} of wanted mail is being called spam."
           runbook: docs/guides/monitoring.md#postpriorfalsepositives
+
+      - alert: PostpriorSelfLearningPaused
+        expr: max by (job) (postprior_self_learning_paused) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Reports contradict too many self-learned lessons, so self-learning has paused.
+          runbook: docs/monitoring.md#postpriorselflearningpaused

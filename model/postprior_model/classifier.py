@@ -53,12 +53,7 @@ class Classifier:
 
     def forget(self, message: str | bytes | Message) -> bool:
         """Unlearns a message exactly, and returns whether it had been learned."""
-        identity = _read(message).identity
-        known = self._lessons.get(identity)
-        if known:
-            self._apply([(known.tokens, known.label, -1)])
-            del self._lessons[identity]
-        return known is not None
+        return self._forget_identity(_read(message).identity)
 
     def score(
         self, message: str | bytes | Message, *, prior: float | None = None, explain: bool = False
@@ -163,7 +158,7 @@ class Classifier:
         """Depends on the counts alone, so it equals that of a service with the same lessons."""
         return self._counts.checksum
 
-    # The two methods that take tokens let an evaluation tokenise each message only once.
+    # The methods that take tokens or identities let an evaluation tokenise each message only once.
 
     def _learn_tokens(
         self, identity: bytes, tokens: Tokens, label: Label, *, sample: bool = True
@@ -179,6 +174,13 @@ class Classifier:
             self._apply([(known.tokens, known.label, -1), (known.tokens, label, 1)])
         self._lessons[identity] = Lesson(known.tokens, label, sample or known.sample)
         return known.label != label
+
+    def _forget_identity(self, identity: bytes) -> bool:
+        known = self._lessons.get(identity)
+        if known:
+            self._apply([(known.tokens, known.label, -1)])
+            del self._lessons[identity]
+        return known is not None
 
     def _score_tokens(self, tokens: Tokens, *, prior: float | None = None) -> Score:
         return self._current().score(tokens, prior=prior)

@@ -76,10 +76,8 @@ class Model:
         self.missing = _missing(counts, settings)
         """Why every verdict is `unsure` for now, or `None`."""
         # The textbook's sum stays plain, and its bag of words has no order.
-        self._has_passages = (
-            settings.combine == "fields" and tokenizer.options.tokenizer == "mail-1"
-        )
-        self._judges_passages = settings.passages and self._has_passages
+        self.has_passages = settings.combine == "fields" and tokenizer.options.tokenizer == "mail-1"
+        self._judges_passages = settings.passages and self.has_passages
         self.tokenize = (
             tokenizer.tokenize if self._judges_passages else tokenizer.tokenize_without_tail
         )
@@ -101,6 +99,10 @@ class Model:
         """What the message says, before calibration and prior. Positive means spam."""
         whole, passage = self._evidence(tokens, self._judges_passages)
         return max(whole, passage_counts_for(passage, self.settings))
+
+    def whole_evidence(self, tokens: Tokens) -> float:
+        """`evidence`, without regard to passages."""
+        return self._evidence(tokens, False)[0]
 
     def held_out_evidence(self, lessons: Sequence[tuple[Tokens, Label]]) -> Floats:
         """For each learned message, the evidence it would get had it alone not been learned."""
@@ -128,7 +130,7 @@ class Model:
         their tail. `None` if the body is no longer than a passage, or the model has no passages.
         """
         passage = score._passage_evidence
-        if self._has_passages and not self._judges_passages:
+        if self.has_passages and not self._judges_passages:
             passage = self._evidence(tokens, True)[1]
         if passage is None or passage == NO_PASSAGE:
             return None
@@ -147,7 +149,7 @@ class Model:
         reasons = Reasons.of(score, self.calibration, tokens, sources, text_shares, signal_shares)
         passage = score._passage_evidence
         if passage is not None and score.evidence == passage_counts_for(passage, self.settings):
-            added = score.evidence - self._evidence(tokens, False)[0]
+            added = score.evidence - self.whole_evidence(tokens)
             rows, shares = self.prepare().worst_passage(tokens)
             return reasons._replace(passage=PassageReasons.of(added, tokens, sources, rows, shares))
         return reasons

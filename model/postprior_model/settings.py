@@ -4,6 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
+SELF_LEARN_PER_DAY = 1000
+"""The default of the service's setting, and what a replay assumes."""
+
 
 class Settings(BaseModel):
     """How counts become evidence, and evidence a verdict. A bad value raises `ValueError`."""

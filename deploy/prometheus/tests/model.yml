@@ -178,3 +178,17 @@ tests:
             exp_annotations:
               summary: At least 2% of wanted mail is being called spam.
               runbook: docs/guides/monitoring.md#postpriorfalsepositives
+
+  - name: self-learning pauses
+    interval: 5m
+    input_series:
+      - { series: 'postprior_self_learning_paused{job="postprior"}', values: 0x12 1x12 }
+    alert_rule_test:
+      - { eval_time: 1h, alertname: PostpriorSelfLearningPaused, exp_alerts: [] }
+      - eval_time: 2h
+        alertname: PostpriorSelfLearningPaused
+        exp_alerts:
+          - exp_labels: { severity: warning, job: postprior }
+            exp_annotations:
+              summary: Reports contradict too many self-learned lessons, so self-learning has paused.
+              runbook: docs/monitoring.md#postpriorselflearningpaused

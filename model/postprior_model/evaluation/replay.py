@@ -1,6 +1,5 @@
 """Ways to score labelled messages with a filter that has not yet been told their labels."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -10,12 +9,15 @@ from numpy.typing import NDArray
 
 from postprior_model.arrays import Floats
 from postprior_model.classifier import Classifier
+from postprior_model.evaluation.feedback import SelfLearningHost, mislabelled, reported
 from postprior_model.message import LABELS, Label
 from postprior_model.settings import Settings
 from postprior_model.tokens import TokenizerOptions, Tokens
 
 Progress = Callable[[int], object]
 """Told how many more examples have been scored."""
+
+_SECONDS_A_MESSAGE = 86_400 / 500
 
 
 class Example(NamedTuple):
@@ -72,25 +74,39 @@ def replay(
     prior: float | None = None,
     delay: int = 0,
     corrections_from: int | None = None,
+    report_rate: float = 1.0,
+    wrong_labels: float = 0.0,
+    self_learn: bool = False,
+    times: Sequence[float] | None = None,
+    seed: int = 0,
     progress: Progress | None = None,
 ) -> Scores:
     """Scores each example in order, and learns it once `delay` further examples have been scored.
 
     From index `corrections_from` on, only examples whose verdict was wrong or unsure are learned,
-    and as corrections, which the calibration does not use.
+    and only the share `report_rate` of those: as corrections, which the calibration does not use.
+    From there `self_learn` applies too. It takes the examples to arrive at `times`, in seconds, or
+    else 500 a day. The share `wrong_labels` is taught wrongly, but judged by its true label.
     """
     classifier = Classifier(settings, options)
     classifier.prior = prior
+    first = len(examples) if corrections_from is None else corrections_from
+    taught = with_wrong_labels(examples, wrong_labels, seed)
+    is_reported = reported(len(examples), report_rate, seed)
+    host = SelfLearningHost(classifier) if self_learn else None
     answers: list[_Answer] = []
-    waiting: deque[int] = deque()
     for index, example in enumerate(examples):
         answers.append(_answer(classifier, example))
-        waiting.append(index)
-        if len(waiting) > delay:
-            due = waiting.popleft()
-            sample = corrections_from is None or due < corrections_from
-            if sample or answers[due].verdict != examples[due].label:
-                classifier._learn_tokens(*examples[due], sample=sample)
+        if host and index >= first:
+            now = times[index] if times else index * _SECONDS_A_MESSAGE
+            host.scored(example.identity, example.tokens, now)
+        due = index - delay
+        if due >= 0 and (
+            due < first or (is_reported[due] and answers[due].verdict != taught[due].label)
+        ):
+            classifier._learn_tokens(*taught[due], sample=due < first)
+            if host:
+                host.labelled(*taught[due], is_report=due >= first)
         if progress:
             progress(1)
     return _scores(examples, answers)
@@ -103,22 +119,32 @@ def cross_validate(
     *,
     prior: float | None = None,
     folds: int = 5,
+    wrong_labels: float = 0.0,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Scores:
     """Scores each fold with a filter that learned all the others. Scores are in example order."""
     fold_of = assign_folds(examples, folds, seed)
+    taught = with_wrong_labels(examples, wrong_labels, seed)
     answers: dict[int, _Answer] = {}
     for fold in range(folds):
         classifier = Classifier(settings, options)
         classifier.prior = prior
         for index in np.flatnonzero(fold_of != fold).tolist():
-            classifier._learn_tokens(*examples[index])
+            classifier._learn_tokens(*taught[index])
         for index in np.flatnonzero(fold_of == fold).tolist():
             answers[index] = _answer(classifier, examples[index])
             if progress:
                 progress(1)
     return _scores(examples, [answers[index] for index in range(len(examples))])
+
+
+def with_wrong_labels(examples: Sequence[Example], share: float, seed: int) -> list[Example]:
+    """The examples, with the other label on a seeded share of them."""
+    return [
+        each._replace(label="ham" if each.label == "spam" else "spam") if is_wrong else each
+        for each, is_wrong in zip(examples, mislabelled(len(examples), share, seed), strict=True)
+    ]
 
 
 def assign_folds(examples: Sequence[Example], folds: int, seed: int) -> NDArray[np.intp]:

@@ -11,7 +11,14 @@ from postprior.errors import Incompatible
 from postprior.filter import Filter
 from postprior.ledger import edits
 from postprior.ledger.batches import BatchRecord, new_batch_id
-from postprior.ledger.claims import Claims, latest_votes, unpack_claims, winner, with_claim
+from postprior.ledger.claims import (
+    Claims,
+    is_self_learned,
+    latest_votes,
+    unpack_claims,
+    winner,
+    with_claim,
+)
 from postprior.ledger.draft import Draft
 from postprior.replica.view import ModelView
 from postprior.schema.memory import pack_reports, unpack_reports
@@ -97,7 +104,10 @@ def _adopt(draft: Draft, page: Rows, serial: bytes) -> edits.Effects:
     effects: edits.Effects = Counter()
     for identity, packed, tokens in page:
         old = new = ledger[identity]
-        theirs = unpack_claims(packed)
+        # Self-learned lessons last as long as their own batches, which stay behind.
+        theirs = tuple(each for each in unpack_claims(packed) if not is_self_learned(each))
+        if not theirs:
+            continue
         known = {(claim.label, claim.kind, claim.at, claim.user) for claim in old}
         for claim in (*_best_of_each_kind(theirs), *latest_votes(theirs).values()):
             if (claim.label, claim.kind, claim.at, claim.user) not in known:

@@ -6,12 +6,13 @@ import os
 import sys
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from postprior.cli.flags import Commands, at_least, read_flags
+from postprior.cli.flags import Commands, at_least, rate, read_flags
 from postprior.cli.labelled_rows import LabelledRows, add_shared_flags, read_rows
 from postprior.cli.source_flags import source_paths
 from postprior_model.settings import Settings
@@ -49,6 +50,25 @@ def add_parser(commands: Commands) -> None:
         metavar="N",
         help="with --feedback corrections: learn all of the first N, as an import would",
     )
+    add(
+        "--report-rate",
+        type=rate,
+        default=1.0,
+        metavar="SHARE",
+        help="with --feedback corrections: the seeded share of them that gets corrected [1]",
+    )
+    add(
+        "--self-learn",
+        action="store_true",
+        help="with --feedback corrections: also learn confident verdicts, as the service can",
+    )
+    add(
+        "--wrong-labels",
+        type=rate,
+        default=0.0,
+        metavar="SHARE",
+        help="teach a seeded share of the messages wrongly, and judge by the true labels [0]",
+    )
     add("--folds", type=at_least(2), metavar="K", help="cross-validate instead; 5 is usual")
     add_shared_flags(parser)
     parser.set_defaults(run=run)
@@ -73,7 +93,8 @@ def run(args: argparse.Namespace) -> int:
 
     shuffled = np.random.default_rng(args.seed).permutation(len(read.rows))
     order = shuffled if args.shuffle else np.arange(len(read.rows))
-    scores = _score(args, [read.rows[index] for index in order], settings, options, args.folds)
+    ordered = [read.rows[index] for index in order]
+    scores = _score(args, ordered, settings, options, args.folds, _times(args, read))
     if args.scores:
         _write_scores(args.scores, scores[np.argsort(order)])
     counted = scores[args.skip :]
@@ -132,23 +153,49 @@ def _score(
     settings: Settings,
     options: TokenizerOptions,
     folds: int | None,
+    times: list[float] | None = None,
 ) -> "Scores":
     from postprior_model.evaluation import cross_validate, replay
 
     with tqdm(desc="Scoring", total=len(rows), unit=" messages", leave=False, disable=None) as bar:
-        shared = {"prior": args.prior, "progress": bar.update}
+        shared = {name: getattr(args, name) for name in ("prior", "wrong_labels", "seed")}
         if folds:
-            return cross_validate(rows, settings, options, folds=folds, seed=args.seed, **shared)
-        first = args.initial if args.feedback == "corrections" else None
-        return replay(rows, settings, options, delay=args.delay, corrections_from=first, **shared)
+            return cross_validate(
+                rows, settings, options, folds=folds, progress=bar.update, **shared
+            )
+        return replay(
+            rows,
+            settings,
+            options,
+            delay=args.delay,
+            corrections_from=args.initial if args.feedback == "corrections" else None,
+            report_rate=args.report_rate,
+            self_learn=args.self_learn,
+            times=times,
+            progress=bar.update,
+            **shared,
+        )
+
+
+def _times(args: argparse.Namespace, read: LabelledRows) -> list[float] | None:
+    """When the mail of mailboxes arrived. Undated mail comes last, at the time of the latest."""
+    if not args.mailboxes or args.shuffle or not read.origins[0].arrived:
+        return None
+    return list(accumulate((origin.arrived or 0.0 for origin in read.origins), max))
 
 
 def _check_flags(args: argparse.Namespace) -> None:
     """Refuse, before minutes of work, what would be ignored or could not be written."""
     if args.folds and (args.skip or args.delay or args.shuffle or args.feedback != "all"):
         raise ValueError("--folds has no order, so no --skip, --delay, --shuffle or --feedback")
-    if args.initial and args.feedback != "corrections":
-        raise ValueError("--initial goes with --feedback corrections")
+    given = {
+        "--initial": args.initial,
+        "--report-rate": args.report_rate < 1,
+        "--self-learn": args.self_learn,
+    }
+    for flag, is_given in given.items():
+        if is_given and args.feedback != "corrections":
+            raise ValueError(f"{flag} goes with --feedback corrections")
     taken = {Path(name).resolve() for name in source_paths(args)}
     for flag, path in (("--scores", args.scores), ("--report", args.report)):
         if path is None:
@@ -169,13 +216,19 @@ def _write_scores(path: Path, scores: "Scores") -> None:
 
 
 def _method(args: argparse.Namespace) -> str:
+    wrong = [f"{100 * args.wrong_labels:g}% of labels wrong"] if args.wrong_labels else []
     if args.folds:
-        return f"{args.folds}-fold cross-validation (seed {args.seed})"
+        return ", ".join([f"{args.folds}-fold cross-validation (seed {args.seed})", *wrong])
     in_order = "Replay in order of arrival" if args.mailboxes else "Replay in order"
     parts = [f"Replay in random order (seed {args.seed})" if args.shuffle else in_order]
     if args.feedback == "corrections":
         after = f" after the first {args.initial:,}" if args.initial else ""
         parts.append(f"learning corrections only{after}")
+    if args.report_rate < 1:
+        parts.append(f"{100 * args.report_rate:g}% of mistakes reported")
+    if args.self_learn:
+        parts.append("with self-learning")
+    parts += wrong
     if args.delay:
         parts.append(f"feedback {args.delay:,} messages late")
     if args.skip:

@@ -29,15 +29,26 @@ def sentence(summary: str) -> str:
     return f"{summary[0].upper()}{summary[1:]}."
 
 
-def share(text: str) -> float:
-    """An argument such as 0.02, 0,02 or 2%."""
+def _fraction(text: str) -> float:
+    """Negative unless the text is a number."""
     number = text.strip().replace(",", ".")
     try:
-        value = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        return float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
     except ValueError:
-        value = -1.0
-    if not 0 < value < 1:
+        return -1.0
+
+
+def share(text: str) -> float:
+    """An argument such as 0.02, 0,02 or 2%."""
+    if not 0 < (value := _fraction(text)) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is no share between 0 and 1, like 0.02 or 2%")
+    return value
+
+
+def rate(text: str) -> float:
+    """A `share` that may also be none or all."""
+    if not 0 <= (value := _fraction(text)) <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is no share from 0 to 1, like 0.3 or 30%")
     return value
 
 

@@ -46,7 +46,7 @@ def add_shared_flags(parser: argparse.ArgumentParser) -> None:
         help="the share of spam that verdicts assume, such as 0.02 or 2%% [the share learned]",
     )
     parser.add_argument(
-        "--seed", type=at_least(0), default=0, metavar="N", help="for folds and resampling [0]"
+        "--seed", type=at_least(0), default=0, metavar="N", help="for all that is random [0]"
     )
     parser.add_argument("--json", action="store_true", help="report as JSON")
     add_source_flags(parser, labelled=True)

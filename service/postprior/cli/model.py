@@ -30,12 +30,20 @@ def _status(args: argparse.Namespace) -> int:
         ("tokens", f"{model['tokens']:,}"),
         ("prior", f"{percent(prior['spam'])} spam ({prior['source']})"),
         ("calibration", f"{fit['method']} on {sum(fit['samples'].values()):,} samples{fitted}"),
+        *_self_learning(model.get("self_learning")),
         ("version", model["version"]),
         ("checksum", model["checksum"]),
         *(("warning", problem) for problem in problems if problem),
     ]
     report(args, model, table(rows))
     return 0
+
+
+def _self_learning(own: dict[str, Any] | None) -> list[tuple[str, str]]:
+    if own is None:
+        return []
+    state = "paused" if own["paused"] else "on"
+    return [("self-learning", f"{state}, with {spam_and_ham(own['lessons'])}")]
 
 
 def _show(args: argparse.Namespace) -> int:

@@ -14,6 +14,7 @@ from postprior.filter.personal import Decision, decide
 from postprior.filter.prior import Prior
 from postprior.filter.recorder import Recorder, log_verdict, verdict_log
 from postprior.filter.request import ScoreRequest
+from postprior.filter.self_learning import SelfLearning
 from postprior.filter.streams import Stream, Streams, stream_for
 from postprior.filter.teacher import Teacher
 from postprior.filter.traffic import Traffic
@@ -73,6 +74,7 @@ class Filter:
         )
         self.journal = Journal(self.replica, entries, self.recorder, self.metrics, clock)
         self.teacher = Teacher(self.replica, self.journal, self.metrics, clock, authserv_id)
+        self.self_learning = SelfLearning(self.replica, self.buffers, self.metrics, clock)
         self.calibrator = Calibrator(self.replica, clock)
         self.prior = Prior(self.replica, self.traffic, clock)
         self.streams = Streams(self.replica, self.traffic, self.metrics.streams)
@@ -83,7 +85,7 @@ class Filter:
     def parts(self) -> list[object]:
         """What a job for another process may name: it is run on that process's own."""
         writers = [self.teacher, self.calibrator, self.prior, self.streams, self.journal]
-        return [self.replica, self.buffers, *writers]
+        return [self.replica, self.buffers, self.self_learning, *writers]
 
     def open(
         self,
@@ -158,7 +160,7 @@ class Filter:
     ) -> Scored:
         """A verdict. It counts as traffic unless it is a trial, explained, or under own prior."""
         view = self.view
-        tokenize = view.model.tokenize
+        tokenize = view.tokenize
         if view.settings.journal_days and prior is None and not (explain or trial):
             traced, sources = view.model.tokenizer.trace(request.message)
             return self._score(request, tokenize, traced, prior, trial, sources)
@@ -176,7 +178,7 @@ class Filter:
         """`score` for each, on a worker. One step at a time keeps its code in the CPU's cache."""
         if self.view.settings.journal_days:  # The sources of a whole batch would take much memory.
             return [self.score(r, prior=prior, explain=explain, trial=trial) for r in requests]
-        tokenize = self.view.model.tokenize
+        tokenize = self.view.tokenize
         tokens = [None if explain else tokenize(each.message) for each in requests]
         pairs = zip(requests, tokens, strict=True)
         return [self._score(request, tokenize, each, prior, trial) for request, each in pairs]
@@ -198,20 +200,24 @@ class Filter:
             assumed = stream.prior if stream and prior is None else prior
             if tokens is None:
                 score = model.explain(message, prior=assumed)
-            elif model.tokenize == tokenize:
+            elif view.tokenize == tokenize:
                 score = model.score(tokens, prior=assumed)
                 if sources is not None:
                     reasons = model.reasons(score, tokens, sources)
             else:  # A restore, or a change of `passages`, has just come between.
-                score = model.score(model.tokenize(message), prior=assumed)
+                tokens = view.tokenize(message)
+                score = model.score(tokens, prior=assumed)
             name, decision = stream.name if stream else None, None
             if request.user or name:
                 decision = decide(view, message, request.user, name, self._authserv_id)
+        is_traffic = prior is None and not trial
+        if view.settings.self_learn and is_traffic and tokens is not None:
+            self.self_learning.offer(view, message.identity, tokens, score.evidence)
         if stream:
             score = stream.judged(score)
         if decision and decision.verdict != score.verdict:
             score = replace(score, verdict=decision.verdict)
-        if prior is None and tokens is not None and not trial:
+        if is_traffic and tokens is not None:
             self.metrics.count_verdict(score.verdict, score.probability)
             if name:
                 self.metrics.streams.count_verdict(name, score.verdict)

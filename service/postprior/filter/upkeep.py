@@ -65,6 +65,10 @@ class Upkeep:
             thread.start()
             self._threads.append(thread)
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._threads)
+
     def stop(self) -> None:
         self._stopping.set()
         for thread in self._threads:
@@ -113,11 +117,12 @@ class Upkeep:
         if not self._writing:
             return [_Chore(self._drop_backlog, lambda: 10), _Chore(self._release_memory, lambda: 0)]
         teacher, recorder = self._filter.teacher, self._filter.recorder
-        streams = StreamWatch(self._filter)
+        streams, self_learning = StreamWatch(self._filter), self._filter.self_learning
         return [
             _Chore(self.check_risks, lambda: 30),
             _Chore(recorder.trim, lambda: 1 if recorder.is_in_use else 60),
             _Chore(self._filter.journal.watch_quality, lambda: 1),
+            _Chore(self_learning.turn, lambda: self_learning.rest_seconds),
             _Chore(self._refit, lambda: 0),
             _Chore(lambda: fold_if_due(self._replica, quiet=self._quiet()), lambda: 1),
             _Chore(self._release_memory, lambda: 0),

@@ -22,6 +22,8 @@ MAX_CLAIMS = 32
 """Of one user on one message, and of all that have no user."""
 MAX_VOTERS = 1000
 """On one message. Those who come later only change their own verdicts."""
+SELF_LEARNING = "self-learning"
+"""The source of the filter's own lessons."""
 SAMPLE_INDEX: dict[Label, Index] = {"spam": Index.SPAM_SAMPLES, "ham": Index.HAM_SAMPLES}
 
 _LESSON_INDEX: dict[ClaimLabel, Index] = {label: Index(label) for label in get_args(ClaimLabel)}
@@ -132,11 +134,20 @@ def _majority(claims: Claims) -> list[Claim]:
     return [] if is_held else most
 
 
+def is_self_learned(claim: Claim) -> bool:
+    return claim.source == SELF_LEARNING and claim.kind == "automatic"
+
+
+def rests_on_self_learning(claims: Claims) -> bool:
+    """Whether the message is counted, and only because the filter learned its own verdict."""
+    return lesson(claims) is not None and is_self_learned(winner(claims))
+
+
 def winner(claims: Claims) -> Claim:
     """A correction without a user wins; then the majority of votes; then the other kinds, by rank.
 
     Within a rank the latest time wins, and then the latest commit. Votes that decide nothing leave
-    the message uncounted, as `forget` does.
+    the message uncounted, as `forget` does, also if the filter had learned its own verdict on it.
     """
     if len(claims) == 1 and claims[0].user is None:
         return claims[0]
@@ -146,7 +157,9 @@ def winner(claims: Claims) -> Claim:
         return best
     if majority := _majority(claims):
         return majority[0]
-    return best or min(claims, key=_age)._replace(label="forget")
+    if best and not is_self_learned(best):
+        return best
+    return min([each for each in claims if each.user], key=_age)._replace(label="forget")
 
 
 def held_votes(claims: Claims) -> list[Claim]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from postprior.ledger.claims import (
     ClaimLabel,
     identity_of,
+    is_self_learned,
     microseconds,
     origin,
     time_prefix,
@@ -42,6 +43,7 @@ class _Lesson(NamedTuple):
     brought_by: tuple[_Import, ...]
     rests_on: tuple[_Import, ...]
     """Those of `brought_by` that made all of its claims."""
+    is_self_learned: bool
 
 
 class _Survey(NamedTuple):
@@ -136,11 +138,19 @@ def _newest_lessons(
             for claim in claims if len(claims) > 1 else ():
                 rests_on = tuple(each for each in rests_on if each in imports.get(claim.batch, ()))
             is_recent = bool(brought_by) or entry >= grace_start
-            yield _Lesson(identity_of(entry), is_recent, brought_by, rests_on)
+            is_own = all(map(is_self_learned, claims))
+            yield _Lesson(identity_of(entry), is_recent, brought_by, rests_on, is_own)
         below = entries[-1]
 
 
 def _choose(lessons: list[_Lesson], bound: int) -> list[bytes]:
+    """Self-learned lessons keep only the room that the others leave, so they push out none."""
+    own = [each.identity for each in lessons if each.is_self_learned]
+    leaving = _choose_taught([each for each in lessons if not each.is_self_learned], bound)
+    return own[: max(len(lessons) - len(leaving) - bound, 0)] + leaving
+
+
+def _choose_taught(lessons: list[_Lesson], bound: int) -> list[bytes]:
     """Keep `bound` of the lessons that are past their grace, and twice as many in all."""
     settled = [each.identity for each in lessons if not each.is_recent]
     leaving = dict.fromkeys(settled[: max(len(settled) - bound, 0)])

@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Info
 from postprior.ledger.claims import KINDS, Kind
 from postprior.ledger.edits import Effects
 from postprior.monitoring.journal import JournalMetrics
+from postprior.monitoring.self_learning import SelfLearningMetrics
 from postprior.monitoring.shared import SharedCollector, SharedMemory
 from postprior.monitoring.status import WRITER, Status
 from postprior.monitoring.streams import StreamMetrics
@@ -44,6 +45,7 @@ class Metrics:
         shared = SharedCollector(memory or SharedMemory(1), row)
         self.status, self.usage = Status(shared), Usage(shared)
         self.journal = JournalMetrics(shared)
+        self.self_learning = SelfLearningMetrics(shared)
         self.registry = CollectorRegistry()
         self.registry.register(shared)
         self.registry.register(self.usage)

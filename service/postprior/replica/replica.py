@@ -69,6 +69,8 @@ class Replica:
         """Whether it may put an empty model back in a store that has lost an empty one."""
         self.spaces = FOLLOWED_SPACES
         """Those that it keeps in memory. Set it before loading."""
+        self.on_update: Callable[[Update], None] | None = None
+        """Is shown each log entry that is applied, but not those that a reload skips."""
         self._view: ModelView | None = None
         self._committed_monotonic = -math.inf
         """When the last own commit began."""
@@ -148,6 +150,8 @@ class Replica:
         progress, state = view.progress, view.state
         for position, update, _ in updates:
             progress, state = progress.after(position, update), state.after(update)
+            if on_update := self.on_update:
+                on_update(update)
         deltas = [update.delta for _, update, _ in updates if update.delta]
         counts = view.counts
         if deltas:

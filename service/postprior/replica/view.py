@@ -1,6 +1,6 @@
 """The model at one log position."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple, Self
@@ -19,8 +19,9 @@ from postprior.schema.state import (
 from postprior.schema.update import Update
 from postprior.store.protocol import ORIGIN, Key, LogPosition, Space
 from postprior_model.counts import Counts
+from postprior_model.message import Message
 from postprior_model.model import Model
-from postprior_model.tokens import Tokenizer
+from postprior_model.tokens import Tokenizer, Tokens
 
 _tokenizer = cache(Tokenizer)
 
@@ -94,6 +95,11 @@ class ModelView:
     @property
     def settings(self) -> ModelSettings:
         return self.state.scoring.settings
+
+    @cached_property
+    def tokenize(self) -> Callable[[Message], Tokens]:
+        """For a verdict. Self-learning looks for padding also where the model does not."""
+        return self.model.tokenizer.tokenize if self.settings.self_learn else self.model.tokenize
 
     @cached_property
     def model(self) -> Model:

@@ -55,6 +55,7 @@ FEATURES: tuple[Feature, ...] = (
     ),
     Feature("rules", spaces=(Space.RULES,), followed_spaces=(Space.RULES,)),
     Feature("journal", settings={"journal_days": 0, "journal_megabytes": 500}),
+    Feature("self_learning", settings={"self_learn": False, "self_learn_per_day": 1000}),
 )
 
 FEATURE_NAMES = frozenset(feature.name for feature in FEATURES)

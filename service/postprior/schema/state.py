@@ -21,7 +21,7 @@ from postprior.schema.json_row import JsonRow
 from postprior.store.protocol import Key, Space
 from postprior_model.calibration import Calibration, default_calibration
 from postprior_model.mail import IDENTITY_VERSION
-from postprior_model.settings import Settings
+from postprior_model.settings import SELF_LEARN_PER_DAY, Settings
 from postprior_model.tokens import TokenizerOptions
 
 FORMAT = 2
@@ -79,6 +79,15 @@ class ModelSettings(Settings):
         ge=0,
         le=1000,
         description="How many of one user's reports a day count as votes on the shared model.",
+    )
+    self_learn: bool = Field(
+        default=False, description="Learn the filter's own confident verdicts, for 30 days each."
+    )
+    self_learn_per_day: int = Field(
+        default=SELF_LEARN_PER_DAY,
+        ge=4,
+        le=4000,
+        description="The most lessons that self-learning takes in a day, over all replicas.",
     )
     journal_days: float = Field(
         default=0,

@@ -6,8 +6,9 @@ from playwright.sync_api import sync_playwright
 from sklearn.metrics import roc_auc_score
 
 from postprior.cli.main import main
-from postprior_model import Classifier, Settings
-from tests.support.labelled_texts import labelled_texts, write_table
+from postprior_model import Classifier, Settings, TokenizerOptions
+from postprior_model.evaluation import replay
+from tests.support.labelled_texts import labelled_texts, rows_of, write_table
 
 TEXTS = [*labelled_texts(200), labelled_texts(200)[0]]
 
@@ -145,3 +146,23 @@ def test_the_report_loads_nothing_and_shows_mail_only_as_text(capsys, tmp_path, 
         shown = float(page.locator(".headlines strong").first.inner_text())
         assert shown == pytest.approx(100 * result["figures"]["one_minus_roca"]["value"], rel=0.01)
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_few_reports_wrong_labels_and_self_learning_reach_the_replay(capsys, tmp_path, table):
+    flags = ["--feedback=corrections", "--initial=80", "--seed=3", "--scores", tmp_path / "s"]
+    unattended = ["--report-rate=30%", "--wrong-labels=0.05", "--self-learn"]
+    given = {"corrections_from": 80, "report_rate": 0.3, "wrong_labels": 0.05, "seed": 3}
+    expected = replay(rows_of(TEXTS), Settings(), TokenizerOptions(), self_learn=True, **given)
+
+    result = evaluate(capsys, table, *flags, *unattended)
+
+    assert scores_in(tmp_path / "s") == [
+        (label, ratio) for (label, _), ratio in zip(TEXTS, expected.log_ratio, strict=True)
+    ]
+    assert "30% of mistakes reported, with self-learning, 5% of labels wrong" in result["method"]
+
+
+@pytest.mark.parametrize("flag", ["--self-learn", "--report-rate=0"])
+def test_flags_for_corrections_are_refused_without_them(capsys, table, flag):
+    assert main(["evaluate", str(table), flag]) == 2
+    assert "goes with --feedback corrections" in capsys.readouterr().err

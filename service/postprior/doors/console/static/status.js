@@ -130,7 +130,13 @@ function nextSteps(model, prior, estimated) {
   ].filter(Boolean);
 }
 
-function facts({ settings, calibration, tokens, version, checksum }) {
+function selfLearning(own) {
+  if (!own) return "off";
+  const { spam, ham } = own.lessons;
+  return `${own.paused ? "paused" : "on"}, with ${count(spam)} spam and ${count(ham)} ham`;
+}
+
+function facts({ settings, calibration, self_learning, tokens, version, checksum }) {
   const rows = {
     Verdicts: `spam from ${percent(settings.spam_threshold)}, ham below ${percent(settings.ham_threshold)}`,
     Model: `${settings.model}, with ${plural(tokens, "token")}`,
@@ -140,6 +146,7 @@ function facts({ settings, calibration, tokens, version, checksum }) {
     Keeps: settings.max_messages
       ? `the latest ${count(settings.max_messages)} messages of each label`
       : "every message",
+    "Self-learning": selfLearning(self_learning),
     Version: count(version),
     Checksum: html("code", checksum),
   };

@@ -53,5 +53,6 @@ async def get_message(
 async def erase(service: LoadedService, message_id: Annotated[MessageId, Path()]) -> Erased:
     """Remove a message's lessons, tokens, signals and journal entries. This cannot be undone."""
     replica, journal = service.filter.replica, service.filter.journal
+    await service.lanes.admin.run(service.filter.self_learning.discard_waiting)
     job = partial(erase_message, replica, journal, bytes.fromhex(message_id))
     return await service.lanes.admin.run(job)

@@ -54,6 +54,12 @@ class CalibrationOut(BaseModel):
         )
 
 
+class SelfLearningOut(BaseModel):
+    paused: bool = Field(description="Whether reports contradict it too often for it to go on.")
+    lessons: ByLabel = Field(description="Those that rest on self-learning alone.")
+    contradicted: int = Field(description="Its lessons of the last week that reports contradict.")
+
+
 class ModelOut(BaseModel):
     version: int = Field(description="Rises with every change that can move a score.")
     messages: ByLabel
@@ -63,6 +69,7 @@ class ModelOut(BaseModel):
     warnings: list[str] = Field(description="What an operator should change, and the command.")
     last_feedback_at: datetime | None
     store_error: str | None = Field(description="Why the store is not followed, while it is not.")
+    self_learning: SelfLearningOut | None = Field(description="Null while `self_learn` is off.")
     calibration: CalibrationOut
     settings: ModelSettings
     options: TokenizerOptions
@@ -79,15 +86,19 @@ class SettingsIn(RootModel[dict[str, Any]]):
 async def get_model(service: LoadedService) -> ModelOut:
     """What this replica has in memory. Never waits for the store."""
     view, fault = service.filter.view, service.upkeep.fault
+    if view.settings.self_learn and not service.upkeep.is_running:  # As in a command on a store.
+        await service.lanes.admin.run(service.filter.self_learning.refresh)
+    own = service.filter.self_learning.status()
     return ModelOut(
         version=view.progress.version,
         messages=ByLabel.model_validate(view.counts.messages),
         tokens=view.counts.tokens,
         checksum=view.counts.checksum,
         reason=view.model.missing,
-        warnings=prior_warnings(view),
+        warnings=prior_warnings(view) + (own.warnings if own else []),
         last_feedback_at=view.progress.fed_at,
         store_error=str(fault) if fault else None,
+        self_learning=SelfLearningOut.model_validate(own._asdict()) if own else None,
         calibration=CalibrationOut.of(service.filter),
         settings=view.settings,
         options=view.state.record.options,

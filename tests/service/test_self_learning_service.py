@@ -1,0 +1,42 @@
+"""Self-learning in running replicas, each with its scorers and its writer."""
+
+from postprior.cli.main import main
+from tests.support.processes import Server, wait_until
+from tests.support.samples import direct_checksum, rows
+
+
+def test_replicas_learn_pause_and_undo(tmp_path, shared_redis, capsys):
+    def run(*words, target):
+        assert main([*words, *target]) == 0
+        return capsys.readouterr().out
+
+    imported, traffic = rows(150, 150), rows(20, 20, 1000, clarity=0.9)
+    prefix = ["--redis-prefix", "self-learning"]
+    store = ["--store", shared_redis.url, *prefix]
+    (tmp_path / "other").mkdir()
+    with (
+        Server(tmp_path, shared_redis.url, "--workers", 2, *prefix) as first,
+        Server(tmp_path / "other", shared_redis.url, *prefix) as second,
+    ):
+        first.http.post("/v1/batches", json={"messages": imported}).raise_for_status()
+        first.http.post("/v1/calibration").raise_for_status()
+        run("settings", "set", "--self-learn", target=["--url", first.url])
+        wait_until(lambda: second.model()["self_learning"])
+
+        for row in traffic[:30]:
+            first.http.post("/v1/score", json={"text": row["text"]}).raise_for_status()
+        second.http.post("/v1/score/batch", json={"messages": traffic[10:]}).raise_for_status()
+        expected = direct_checksum(imported + traffic)
+        wait_until(lambda: first.model()["checksum"] == second.model()["checksum"] == expected)
+        assert "on, with 20 spam and 20 ham" in run("status", target=store)
+
+        for row in traffic[:8]:
+            second.http.post("/v1/feedback?label=ham", json={"text": row["text"]})
+        wait_until(lambda: first.metric("postprior_self_learning_paused"))
+        assert first.metric("postprior_self_learning_lessons", label="spam") == 12
+        assert "Self-learning is paused" in run("status", target=["--url", first.url])
+
+        run("batches", "undo", "--source", "self-learning", target=["--url", first.url])
+        reports = [row | {"label": "ham"} for row in traffic[:8]]
+        assert first.model()["checksum"] == direct_checksum(imported + reports)
+        wait_until(lambda: not second.model()["self_learning"]["paused"])
