@@ -47,6 +47,8 @@ worker "normal" { bind_socket = "127.0.0.1:%(scan)d"; count = 1; mime = true; }
 worker "controller" { bind_socket = "127.0.0.1:%(control)d"; count = 1; secure_ip = "127.0.0.1"; }
 """
 _STOCK_CONDITION = """learn_condition = 'return require("lua_bayes_learn").can_learn';"""
+# Only Bayes adds to the score, so these are nine tenths of its two weights.
+_AUTO_LEARN = "autolearn = [-2.7, 4.6];"
 
 # BAYES_SPAM and BAYES_HAM carry a rounded percentage and are absent near 0.5.
 _PROBABILITY = """
@@ -65,8 +67,9 @@ class Rspamd(Daemon):
 
     name = "rspamd"
 
-    def __init__(self, *, learn_all: bool = True) -> None:
+    def __init__(self, *, learn_all: bool = True, auto_learn: bool = False) -> None:
         self._condition = "" if learn_all else _STOCK_CONDITION
+        self._condition += _AUTO_LEARN if auto_learn else ""
 
     def _start(self) -> None:
         values = self._start_services()

@@ -3,6 +3,7 @@
 import re
 import socket
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from load_tests.harness.wire import HOST, connect
@@ -51,7 +52,15 @@ print Mail::SpamAssassin->new->first_existing_path(
 
 
 class SpamAssassin(Daemon):
+    """Its own auto-learning goes by its other rules, which are off here, and ignores Bayes.
+
+    So `auto_learn` is a stand-in: it is taught the mail that gets BAYES_99 or BAYES_00.
+    """
+
     name = "SpamAssassin"
+
+    def __init__(self, *, auto_learn: bool = False) -> None:
+        self._auto_learn = auto_learn
 
     def _start(self) -> None:
         installed("spamd")
@@ -76,7 +85,10 @@ class SpamAssassin(Daemon):
         return _perl("print Mail::SpamAssassin::Version()")
 
     def score(self, item: Item) -> float:
-        return float(self._request("REPORT", item.raw).partition(b"exact=")[2])
+        probability = float(self._request("REPORT", item.raw).partition(b"exact=")[2])
+        if self._auto_learn and not 0.01 <= probability < 0.99:
+            self.learn([replace(item, label="spam" if probability > 0.5 else "ham")])
+        return probability
 
     def learn(self, items: Sequence[Item]) -> None:
         for item in items:

@@ -1,0 +1,1 @@
+"""Accuracy with nobody watching: few labels, wrong labels and padded spam."""
