@@ -15,6 +15,7 @@ from postprior.sources import SourceError
 _COMMANDS = (
     "serve",
     "train",
+    "audit",
     "score",
     "evaluate",
     "tune",

@@ -22,6 +22,7 @@ from postprior.service.options import ReadingOptions
 from postprior_model.tokens import TokenizerOptions
 
 _COUNTS = ("learned", "relabelled", "unchanged", "overruled")
+_SHARE_WORTH_AN_AUDIT = 0.005
 
 
 def add_parser(commands: Commands) -> None:
@@ -90,6 +91,11 @@ def run(args: argparse.Namespace) -> int:
         warnings.append(
             f"The model keeps {limit:,} messages of a label, and will unlearn the oldest. Narrow "
             "the import with --since, or keep more: `postprior settings set --max-messages N`."
+        )
+    if (wrong := model["calibration"].get("wrong_label_share", 0)) >= _SHARE_WORTH_AN_AUDIT:
+        warnings.append(
+            f"About {wrong:.1%} of the labels look wrong. `postprior audit`, given the same "
+            "sources, names the files; with --forget it withdraws those lessons."
         )
     lines += [f"Warning: {warning}" for warning in warnings]
     facts = {name: model[name] for name in ("version", "messages", "checksum")}

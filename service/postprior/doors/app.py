@@ -12,6 +12,7 @@ from postprior.doors import rspamd
 from postprior.doors.console import routes as console
 from postprior.doors.http.routes import (
     archive,
+    audit,
     health,
     journal,
     learning,
@@ -53,6 +54,7 @@ def create_app(service: Service) -> Gate:
         scoring,
         reading,
         learning,
+        audit,
         lookups,
         journal,
         model,

@@ -26,6 +26,7 @@ from postprior.ledger.claims import (
 )
 from postprior.ledger.draft import Draft
 from postprior.ledger.history import HISTORY_DAYS, horizon, unknown_batch
+from postprior.ledger.withdrawals import behind_withdrawal
 from postprior.schema.memory import Report, memory_key, pack_reports, unpack_reports
 from postprior.schema.state import HORIZON
 from postprior.store.protocol import Key, Space
@@ -96,7 +97,10 @@ def learn(
         # A live claim is the latest, even if another replica's clock runs ahead of this one's.
         when = max(at, *(claim.at for claim in old)) if old and batch.at is None else at
         claim = Claim(label, batch.kind, when, place, serial, batch.source)
-        new = with_claim(old, vote(claim, identity, old, tokens.get(identity)) if vote else claim)
+        if vote:
+            new = with_claim(old, vote(claim, identity, old, tokens.get(identity)))
+        else:
+            new = with_claim(old, behind_withdrawal(old, claim))
         draft.set_claims(identity, new, tokens.get(identity))
         ledger[identity] = new
         effects.append(effect_of(old, new, label))

@@ -14,6 +14,7 @@ from postprior.doors.web.rules import rule
 from postprior.filter import Filter
 from postprior.filter.prior import prior_warnings
 from postprior.schema.state import ModelSettings
+from postprior_model.audit import wrong_label_share
 from postprior_model.calibration import Bin
 from postprior_model.tokens import TokenizerOptions
 
@@ -33,6 +34,7 @@ class CalibrationOut(BaseModel):
     newest_sample_at: datetime | None
     fitted_at: datetime | None
     changes_since: int = Field(description="Lessons that have changed since the fit.")
+    wrong_label_share: float = Field(description="An estimate, from the samples. See `/v1/audit`.")
     warnings: list[str]
     reliability: list[Bin]
 
@@ -49,6 +51,7 @@ class CalibrationOut(BaseModel):
             newest_sample_at=fit.newest_sample,
             fitted_at=fit.fitted_at,
             changes_since=view.progress.changes - fit.changes,
+            wrong_label_share=wrong_label_share(calibration, view.counts.messages),
             warnings=[*calibration.warnings, *filter(None, [staleness])],
             reliability=calibration.reliability(),
         )
