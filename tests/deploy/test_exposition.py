@@ -24,9 +24,9 @@ def test_promtool_accepts_the_metrics_and_the_docs_list_each(api):
     assert done.returncode == 0, done.stdout + done.stderr
 
     names = re.findall(r"^# TYPE (\w+)", exposed, re.MULTILINE)
-    assert all(name.startswith("postprior_") for name in names)
+    assert all(name.startswith(("postprior_", "process_")) for name in names)
     manual = (ROOT / "docs/guides/monitoring.md").read_text()
-    own = [name.removeprefix("postprior_") for name in names if "_process_" not in name]
+    own = [name.removeprefix("postprior_") for name in names if "process_" not in name]
     assert [name for name in own if f"`{name}`" not in manual] == []
 
 

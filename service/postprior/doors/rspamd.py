@@ -1,4 +1,4 @@
-"""rspamd's HTTP protocol, as rspamc, Haraka, OpenSMTPD and maddy use it."""
+"""rspamd's HTTP protocol, as rspamc, Haraka, OpenSMTPD, maddy, Postal and James use it."""
 
 import time
 from functools import partial
@@ -10,7 +10,7 @@ from fastapi import APIRouter, Response
 from postprior.doors.common.errors import UnsupportedEncoding
 from postprior.doors.common.headers import forged_names, verdict_headers
 from postprior.doors.common.mail import check, teach, user_of
-from postprior.doors.common.points import SPAM_POINTS
+from postprior.doors.common.points import MEANINGS, SPAM_POINTS
 from postprior.doors.web.bodies import is_json_message
 from postprior.doors.web.dependencies import CallDep, LoadedService, as_response
 from postprior.doors.web.exchange import JSON, Call, Reply
@@ -27,11 +27,21 @@ _REFERENCES = frozenset((b"file", b"path", b"shm"))
 _EVERY_COPY = 0
 
 
-def _refuse(error: Exception) -> Reply:
+def _is_opensmtpd(call: Call) -> bool:
+    """Its filter-rspamd gives no name. Only maddy, which does, also sends these two headers."""
+    headers = call.headers
+    return b"mta-name" in headers and b"pass" in headers and headers.get(b"user-agent") != b"maddy"
+
+
+def _refuse(service: Service, call: Call, error: Exception) -> Reply:
     # Haraka ignores the status, and knows an error by `error` being the only key.
     problem = problem_reply(error)
-    body = orjson.dumps({"error": orjson.loads(problem.body)["detail"]})
-    return Reply(problem.status, body, JSON, problem.headers)
+    result = {"error": orjson.loads(problem.body)["detail"]}
+    if _is_opensmtpd(call) and not service.options.shadow:
+        # It ignores the status and `error` alike, and would deliver the mail with forged headers.
+        result["action"] = "soft reject"
+        result["messages"] = {"smtp_message": "The spam filter is unavailable; try again later"}
+    return Reply(problem.status, orjson.dumps(result), JSON, problem.headers)
 
 
 _rule = partial(rule, door="rspamd", refuse=_refuse)
@@ -45,11 +55,13 @@ async def _learn(service: Service, call: Call, label: Label) -> Response:
     source = call.headers.get(b"deliver-to") or call.headers.get(b"user") or b"rspamd"
     if await teach(service, call.body, label, source, user_of(service, call.headers), call.token):
         return as_response(Reply(200, b'{"success":true}'))
-    reason = f"already learned as {label}, or overruled by a correction"
+    # James takes any other words for a failure.
+    reason = f"this has been already learned as {label}, ignore it; or a correction overrules it"
     return as_response(Reply(208, orjson.dumps({"error": reason})))
 
 
 @router.post("/checkv2", response_model=None)
+@router.post("/checkV2", response_model=None)  # As James spells it.
 @_rule("score", "score", direct=True)
 def checkv2(service: LoadedService, call: CallDep) -> Reply:
     started = time.perf_counter()
@@ -59,20 +71,24 @@ def checkv2(service: LoadedService, call: CallDep) -> Reply:
     options = [judgement.probability or judgement.score.reason]
     rejection = {"smtp_message": "Rejected as spam"} if judgement.action == "reject" else {}
     forged = forged_names(call.body, shadow=service.options.shadow)
+    added = verdict_headers(judgement)
+    if judgement.action == "add header" and _is_opensmtpd(call):
+        del added["X-Spam-Status"]  # It writes one of its own for spam.
     result = {
         "is_skipped": False,
         "score": judgement.points,
         "required_score": SPAM_POINTS,
         "action": judgement.action,
         "symbols": {
-            name: {"name": name, "score": points, "options": options}
+            # Postal adds up only the symbols that have a description.
+            name: {"name": name, "score": points, "description": MEANINGS[name], "options": options}
             for name, points in judgement.symbols.items()
         },
         "messages": rejection,
         "milter": {
             "remove_headers": dict.fromkeys(forged, _EVERY_COPY),
             # Plain strings: OpenSMTPD drops the form with an order.
-            "add_headers": verdict_headers(judgement),
+            "add_headers": added,
         },
         "time_real": round(time.perf_counter() - started, 6),
     }

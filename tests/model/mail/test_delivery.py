@@ -6,6 +6,7 @@ import pytest
 from blake3 import blake3
 
 from postprior_model.mail import read_mail, read_text, unwrap_report
+from postprior_model.mail.feedback_report import reports_not_spam
 
 MAIL = b"""\
 Received: from helo.example (mail.example.org [192.0.2.1])
@@ -183,6 +184,23 @@ def test_an_abuse_report_gives_the_reported_message():
     assert unwrap_report(report(arf, b"\nA complaint.", feedback, ATTACHED + MAIL)) == [MAIL]
     assert unwrap_report(report(arf, b"\nA complaint.", feedback, headers_only)) == []
     assert unwrap_report(MAIL) == []
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        (b"\nVersion: 1\nFeedback-Type: not-spam\n", True),
+        (b"\nfeedback-type:\n (RFC 6430) Not-Spam\n", True),
+        (b"Content-Transfer-Encoding: base64\n\nRmVlZGJhY2stVHlwZTogbm90LXNwYW0K\n", True),
+        (b"\nFeedback-Type: abuse\nUser-Agent: Feedback-Type: not-spam\n", False),
+    ],
+)
+def test_only_the_reports_own_fields_say_that_a_mail_is_not_spam(fields, expected):
+    arf, kind = b"multipart/report", b"Content-Type: message/feedback-report\n"
+    sent = report(arf, b"\nFeedback-Type: not-spam", kind + fields, ATTACHED + MAIL)
+
+    assert reports_not_spam(sent) == reports_not_spam(sent.replace(b"\n", b"\r\n")) == expected
+    assert not reports_not_spam(ATTACHED + sent)
 
 
 def test_a_long_mail_has_the_identity_that_its_definition_gives():

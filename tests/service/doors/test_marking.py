@@ -15,6 +15,7 @@ FORGED = [
     b"x-spam-STATUS: No,\n\tscore=-9\n more\n",
     b"X-Spam-Probability \t: 0\n",
     b"X-Spam-Level:\n",
+    b"X-Spam: no\n",
 ]
 HONEST = [b"Subject: X-Spam-Flag: NO\n", b"To: a,\n X-Spam-Flag: NO\n", b"X-Spammer: \xff\x00\n"]
 BODY = b"\nX-Spam-Flag: this is the body\n\n\xfe no line end"
@@ -63,6 +64,23 @@ def test_nothing_continues_our_headers_or_comes_out_as_one_of_them(raw):
         assert not (colon and name.rstrip(b" \t") == b"X-Spam-Flag")
 
 
+@given(st.lists(st.sampled_from(FORGED + HONEST)), st.sampled_from([b"", MBOX_LINE]))
+def test_forged_headers_go_where_lines_end_in_a_bare_cr(lines, first):
+    def join(*parts):
+        return b"".join(parts).replace(b"\n", b"\r")
+
+    kept = [line for line in lines if line in HONEST]
+
+    marked = mark(join(first, *lines, BODY), YES)
+
+    assert marked == join(first) + b"\n" * bool(first) + ours(YES) + join(*kept, BODY)
+
+
+@given(st.lists(st.one_of(pieces, st.just(b"X-Spam-Flag: NO")), max_size=14).map(b"".join))
+def test_a_reader_that_ends_lines_at_any_cr_finds_no_forged_flag(raw):
+    assert email.message_from_bytes(mark(raw, NO))["X-Spam-Flag"] is None
+
+
 def test_marking_again_replaces_the_verdict():
     assert mark(mark(SPAM, YES), NO) == mark(SPAM, NO)
     assert email.message_from_bytes(mark(mark(SPAM, YES), NO))["X-Spam-Flag"] is None
@@ -78,8 +96,9 @@ def test_marking_changes_neither_identity_nor_evidence(mail, first, newline):
 
 def test_forged_names_are_listed_as_spelled_and_bounded_in_number():
     names = forged_names(b"".join(FORGED + HONEST) + b"\nX-Spam-Body: no\n")
-    assert names[3:] == ["x-spam-STATUS", "X-Spam-Level"]
+    assert names[3:] == ["x-spam-STATUS", "X-Spam-Level", "X-Spam"]
 
     flood = forged_names(b"".join(b"X-Spam-%d: x\n" % number for number in range(5000)))
     assert "X-Spam-Flag" in flood
     assert len(flood) < 200
+    assert "x-spam-flag" in forged_names(b"X-Spam-A: x\n" * 5000 + b"x-spam-flag: NO\n")

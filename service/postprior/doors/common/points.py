@@ -13,6 +13,19 @@ MIN_POINTS, MAX_POINTS = -10.0, 20.0
 
 Action = Literal["no action", "add header", "reject"]
 
+MEANINGS = {
+    "POSTPRIOR_SPAM": "The verdict is spam",
+    "POSTPRIOR_UNSURE": "The verdict is unsure",
+    "POSTPRIOR_HAM": "The verdict is ham",
+    "POSTPRIOR_UNTRAINED": "Too little is learned for a verdict",
+    "POSTPRIOR_MEMORY": "The user reported this mail or its sender",
+    "POSTPRIOR_USER_RULE": "A rule of the user decided",
+    "POSTPRIOR_STREAM_RULE": "A rule of the stream decided",
+    "POSTPRIOR_REJECT": "The probability is past the reject threshold",
+    "POSTPRIOR_SHADOW": "Shadow mode: the verdict is not acted on",
+}
+"""Of every name in `Judgement.symbols`."""
+
 
 class Judgement(NamedTuple):
     score: Score

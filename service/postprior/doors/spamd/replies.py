@@ -1,7 +1,7 @@
 """The bytes of each spamd reply. Clients read them with `sscanf`, so order and decimals matter."""
 
 from postprior.doors.common.headers import mark
-from postprior.doors.common.points import SPAM_POINTS, Judgement
+from postprior.doors.common.points import MEANINGS, SPAM_POINTS, Judgement
 from postprior.doors.spamd.request import Request
 from postprior.ledger.claims import ClaimLabel
 
@@ -25,7 +25,9 @@ def checked(request: Request, judgement: Judgement) -> bytes:
         case "REPORT_IFSPAM" if not judgement.is_spam:
             body = b""
         case _:
-            body = f"{_report(judgement)}\n".encode()
+            # Postal names no user, and reads a table. Exim and spamc do, and get one line.
+            table = "" if b"user" in request.headers else _table(judgement)
+            body = f"{_report(judgement)}\n{table}".encode()
     # Lengths came to reports with version 1.3. Exim speaks 1.2, and cannot read past one.
     sized = request.minor_version >= 3 or request.verb in ("HEADERS", "PROCESS")
     return b"".join((_OK, b"Content-length: %d\r\n" % len(body) if sized else b"", verdict, body))
@@ -35,6 +37,12 @@ def _report(judgement: Judgement) -> str:
     score = judgement.score
     detail = f'reason="{score.reason}"' if score.reason else f"probability={judgement.probability}"
     return f"verdict={score.verdict} tests={','.join(judgement.symbols)} {detail}"
+
+
+def _table(judgement: Judgement) -> str:
+    """As in SpamAssassin's report."""
+    rows = (f"{pts:4.1f} {name:22} {MEANINGS[name]}\n" for name, pts in judgement.symbols.items())
+    return f"\n pts {'rule name':22} description\n---- {'-' * 22} {'-' * 50}\n{''.join(rows)}"
 
 
 def _checked_for_exim(judgement: Judgement) -> bytes:

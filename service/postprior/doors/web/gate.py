@@ -53,7 +53,7 @@ class Gate:
             self._admit(rule, call)
             reply = rule.handler(self._service, call)
         except Exception as error:
-            reply = self._refuse(rule, error)
+            reply = self._refuse(rule, call, error)
         self._end(rule, call, reply.status, started)
         reply.headers += (identifier,)
         return reply
@@ -62,7 +62,7 @@ class Gate:
         """The reply to bytes that are no request."""
         call = Call("", "", b"", {})
         started, identifier = self._begin(call)
-        reply = self._refuse(ADMIN, error)
+        reply = self._refuse(ADMIN, call, error)
         self._end(ADMIN, call, reply.status, started)
         reply.headers += (identifier,)
         return reply
@@ -96,7 +96,7 @@ class Gate:
             status = status or 400
             self._log.refused(error, status)
         except Exception as error:
-            reply = self._refuse(rule, error)
+            reply = self._refuse(rule, call, error)
             if not status:
                 with suppress(ClientDisconnect):
                     await _send_reply(reply, send_with_id)
@@ -109,8 +109,8 @@ class Gate:
         identifier = self._log.begin(call.headers.get(b"x-request-id"))
         return time.perf_counter(), (b"x-request-id", identifier)
 
-    def _refuse(self, rule: Rule, error: Exception) -> Reply:
-        reply = (rule.refuse or problem_reply)(error)
+    def _refuse(self, rule: Rule, call: Call, error: Exception) -> Reply:
+        reply = rule.refuse(self._service, call, error) if rule.refuse else problem_reply(error)
         self._log.refused(error, reply.status)
         return reply
 

@@ -13,13 +13,14 @@ from postprior.service.access import Role
 from postprior.service.service import Service
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+Refuse = Callable[[Service, Call, Exception], Reply]
 
 
 class Rule(NamedTuple):
     role: Role | None
     operation: Operation = "other"
     door: Door = "api"
-    refuse: Callable[[Exception], Reply] | None = None
+    refuse: Refuse | None = None
     transfers: bool = False
     handler: Callable[[Service, Call], Reply] | None = None
     """The function of a direct route."""
@@ -36,7 +37,7 @@ def rule(
     operation: Operation = "other",
     *,
     door: Door = "api",
-    refuse: Callable[[Exception], Reply] | None = None,
+    refuse: Refuse | None = None,
     transfers: bool = False,
     direct: bool = False,
 ) -> Callable[[Endpoint], Endpoint]:

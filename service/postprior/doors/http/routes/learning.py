@@ -36,6 +36,7 @@ from postprior.ledger.batches import (
 from postprior.ledger.claims import ClaimLabel, Kind
 from postprior.ledger.edits import Undone
 from postprior_model.mail import unwrap_report
+from postprior_model.mail.feedback_report import reports_not_spam
 from postprior_model.message import Message
 
 router = APIRouter(prefix="/v1", tags=["Learn"])
@@ -222,6 +223,9 @@ def _reported(spam_filter: Filter, call: Call, query: FeedbackQuery) -> list[Mes
         message = given.read(spam_filter) if given else spam_filter.read(call.body)
         return [given.or_identity(message) if given else message]
     report = (given.raw_bytes("") or b"") if given else call.body
+    if query.label == "spam" and reports_not_spam(report):
+        # Not learned as ham either: anyone can mail such a report to an address for spam reports.
+        raise Invalid("the report has `Feedback-Type: not-spam`; send it with label=ham", "label")
     try:
         inner = unwrap_report(report)
     except ValueError as error:
