@@ -25,7 +25,7 @@ options {
   classify_headers = ["User-Agent", "X-Mailer", "Content-Type", "X-MimeOLE"];
 }
 logging { type = "console"; level = "error"; }
-actions { reject = 15; add_header = 6; greylist = 4; }
+actions { reject = 15; %(marking)s }
 group "statistics" {
   symbols { BAYES_SPAM { weight = 5.1; } BAYES_HAM { weight = -3.0; } }
 }
@@ -45,6 +45,14 @@ classifier "bayes" {
 }
 worker "normal" { bind_socket = "127.0.0.1:%(scan)d"; count = 1; mime = true; }
 worker "controller" { bind_socket = "127.0.0.1:%(control)d"; count = 1; secure_ip = "127.0.0.1"; }
+"""
+_MILTER = """
+worker "rspamd_proxy" {
+  bind_socket = "127.0.0.1:%d";
+  count = 1;
+  milter = true;
+  upstream "local" { default = true; self_scan = true; }
+}
 """
 _STOCK_CONDITION = """learn_condition = 'return require("lua_bayes_learn").can_learn';"""
 # Only Bayes adds to the score, so these are nine tenths of its two weights.
@@ -66,6 +74,8 @@ class Rspamd(Daemon):
     """As shipped, `learn_all` is off: it skips mail that it already classifies well."""
 
     name = "rspamd"
+    milter_port: int | None = None
+    """Set it before the start, to run its proxy as a milter that scans by itself."""
 
     def __init__(self, *, learn_all: bool = True, auto_learn: bool = False) -> None:
         self._condition = "" if learn_all else _STOCK_CONDITION
@@ -76,7 +86,10 @@ class Rspamd(Daemon):
         self._scan, self._control = free_port(), free_port()
         values |= {"scan": self._scan, "control": self._control, "condition": self._condition}
         configuration = self.folder / "rspamd.conf"
-        configuration.write_text(_CONFIGURATION % values)
+        milter = _MILTER % self.milter_port if self.milter_port else ""
+        # Bayes alone stays below the stock score for a header.
+        values["marking"] = "add_header = 4;" if milter else "add_header = 6; greylist = 4;"
+        configuration.write_text(_CONFIGURATION % values + milter)
         (self.folder / "probability.lua").write_text(_PROBABILITY)
         names = ("CONFDIR", "LOCAL_CONFDIR", "DBDIR", "RUNDIR", "LOGDIR")
         paths = [f"--var={name}={self.folder}" for name in names]
