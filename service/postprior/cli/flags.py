@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
@@ -83,11 +83,15 @@ def default_of(field: FieldInfo) -> str:
 
 
 def add_flags(
-    parser: argparse.ArgumentParser, model: type[BaseModel], title: str | None = None
+    parser: argparse.ArgumentParser,
+    model: type[BaseModel],
+    title: str | None = None,
+    only: Iterable[str] | None = None,
 ) -> None:
-    """Add one flag for each field of `model`, under `title` in the help."""
+    """Add a flag for each field of `model`, or for `only` these, under `title` in the help."""
     group = parser.add_argument_group(title) if title else parser
-    for name, field in model.model_fields.items():
+    for name in only or model.model_fields:
+        field = model.model_fields[name]
         default = default_of(field)
         text = (field.description or "").replace("`", "").replace("%", "%%")
         options: dict[str, Any] = {"help": f"{text} [{default}]" if default else text}

@@ -14,6 +14,7 @@ from postprior.sources import SourceError
 
 _COMMANDS = (
     "serve",
+    "setup",
     "train",
     "audit",
     "score",

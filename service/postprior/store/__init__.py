@@ -10,20 +10,20 @@ from postprior.store.protocol import Store
 _MISTYPED_URL = re.compile(r"(rediss?(\+\w+)?|unix):.*|[^/\\]*:\d+(/\d+)?", re.IGNORECASE)
 
 
-def _path_of(options: StoreOptions) -> Path | None:
+def path_of(options: StoreOptions) -> Path | None:
     is_url = "://" in options.store or _MISTYPED_URL.fullmatch(options.store)
     return None if is_url else Path(options.store).expanduser()
 
 
 def missing_file(options: StoreOptions) -> Path | None:
     """The file that opening this store would create, if it would create one."""
-    path = _path_of(options)
+    path = path_of(options)
     return None if path is None or path.exists() else path
 
 
 def open_store(options: StoreOptions) -> Store:
     """The store that the options name. Redis is not contacted until it is used."""
-    if path := _path_of(options):
+    if path := path_of(options):
         from postprior.store.sqlite import SqliteStore
 
         return SqliteStore(path, options.store_timeout_seconds)

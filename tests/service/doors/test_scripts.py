@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from postprior.filter.request import user_named
 from tests.support.mail_clients import HAM, SPAM, MailService, numbered
 from tests.support.processes import ROOT, environment, free_port, program, wait_until
 
@@ -63,7 +64,8 @@ def test_any_user_name_arrives_as_text(service, run, spool, user):
 
     assert send(run) == 0
 
-    assert [(b["kind"], b["learned"]) for b in history(service, user)] == [("correction", 1)]
+    (batch,) = history(service, user)
+    assert (batch["kind"], batch["learned"], batch["user"]) == ("correction", 1, user_named(user))
     assert not [entry for folder in spool.iterdir() for entry in entries(folder)]
 
 
