@@ -95,9 +95,9 @@ def _refusal(response: httpx.Response) -> PostpriorError:
 
 
 @contextmanager
-def remote(url: str, token: str | None) -> Iterator[Client]:
+def remote(url: str, token: str | None, answer_seconds: float | None = None) -> Iterator[Client]:
     headers = {"authorization": b"Bearer " + token.strip().encode()} if token else {}
-    # No limit on the answer: a restore or a verify takes as long as the model is large.
-    timeout = httpx.Timeout(60, connect=5, read=None)
+    # No limit by default: a restore or a verify takes as long as the model is large.
+    timeout = httpx.Timeout(60, connect=5, read=answer_seconds)
     with httpx.Client(base_url=url, headers=httpx.Headers(headers), timeout=timeout) as http:  # type: ignore[arg-type]
         yield Client(http)

@@ -15,6 +15,7 @@ from postprior.sources import SourceError
 _COMMANDS = (
     "serve",
     "setup",
+    "doctor",
     "train",
     "audit",
     "score",

@@ -13,6 +13,7 @@ from postprior.doors.console import routes as console
 from postprior.doors.http.routes import (
     archive,
     audit,
+    checkup,
     health,
     journal,
     learning,
@@ -63,6 +64,7 @@ def create_app(service: Service) -> Gate:
         users,
         archive,
         health,
+        checkup,
     )
     routers = [module.router for module in (*api, console, rspamd)]
     for router in routers:

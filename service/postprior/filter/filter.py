@@ -12,6 +12,7 @@ from postprior.filter.calibrator import Calibrator, amended, changed_settings
 from postprior.filter.journal import Journal
 from postprior.filter.personal import Decision, decide
 from postprior.filter.prior import Prior
+from postprior.filter.probe import PROBE_IDENTITY
 from postprior.filter.recorder import Recorder, log_verdict, verdict_log
 from postprior.filter.request import ScoreRequest
 from postprior.filter.self_learning import SelfLearning
@@ -194,6 +195,7 @@ class Filter:
     ) -> Scored:
         """Without `tokens`, the score is explained. With `sources`, it goes into the journal."""
         message, reasons = request.message, None
+        trial = trial or message.identity == PROBE_IDENTITY
         with self.replica.read_lock:
             view = self.replica.view
             model, stream = view.model, stream_for(view, request)

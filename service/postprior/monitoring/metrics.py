@@ -120,6 +120,10 @@ class Metrics:
         self._requests[door, operation, outcome].inc()
         self._durations[door, operation].observe(seconds)
 
+    def requests(self, door: Door, operation: Operation) -> dict[str, int]:
+        """How many the replica has answered since its start, by outcome."""
+        return {x: int(self._requests[door, operation, x].total()) for x in _OUTCOMES}
+
     def count_limit(self, limit: Limit) -> None:
         self._limits[limit,].inc()
 

@@ -58,7 +58,7 @@ class SqliteStore:
     """The `Store` protocol on a file. A commit is on disk when it returns."""
 
     def __init__(self, path: Path, timeout_seconds: float = 5.0) -> None:
-        self._prefix = ""
+        self.path, self._prefix = path, ""
         self._file = SqliteFile(path, timeout_seconds, _create_tables)
 
     def _holds(self, db: sqlite3.Connection, position: LogPosition) -> bool:
