@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -17,16 +18,32 @@ def trained_store(tmp_path_factory):
 
 
 @pytest.fixture
-def host(tmp_path):
-    """A new machine on which Dovecot runs."""
+def machine(tmp_path):
+    """A new machine, with nothing set up."""
     with mail_host(tmp_path / "host") as booted:
-        servers.dovecot(booted)
         yield booted
 
 
 @pytest.fixture
-def service(host, trained_store, tmp_path):
-    """A trained filter, on the ports that the recipes name."""
+def host(request, machine):
+    """One that runs Dovecot with its recipe: 2.3, unless the test's parameter says otherwise."""
+    settings = (f"{name}={value}\n" for name, value in servers.SETTINGS.items())
+    machine.append("/etc/postprior/settings.env", "".join(settings))
+    servers.dovecot(machine, getattr(request, "param", "2.3"))
+    return machine
+
+
+@pytest.fixture
+def start_service(host, trained_store, tmp_path):
+    """Starts a trained filter with these flags, on the ports that the host's settings name."""
     store = shutil.copytree(trained_store, tmp_path / "store") / "model.sqlite"
-    with Server(tmp_path, store, "--spamd-port", 7830, port=8025) as server:
-        yield server
+    port = int(servers.SETTINGS["POSTPRIOR_PORT"])
+    with ExitStack() as stack:
+        yield lambda *flags: stack.enter_context(
+            Server(tmp_path, store, *flags, env=servers.SETTINGS, port=port)
+        )
+
+
+@pytest.fixture
+def service(start_service):
+    return start_service()

@@ -8,13 +8,15 @@ import ctypes
 import os
 import socket
 import subprocess
+import sys
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from tests.support.processes import ROOT, program, wait_until
+from tests.support.processes import POSTPRIOR, ROOT, program, wait_until
 
 TOOLS = ROOT / ".tools/mail-servers"
 PATIENCE_SECONDS = 120
+OUTSIDE_ADDRESS = "198.51.100.7"
 
 _CLONE_NEWNET = 0x40000000
 _ENVIRONMENT = {"PATH": f"/usr/sbin:/usr/bin:/sbin:/bin:{os.environ['PATH']}", "LANG": "C.UTF-8"}
@@ -51,6 +53,12 @@ class MailHost:
             timeout=PATIENCE_SECONDS,
         )
         assert done.returncode == 0, (done.stdout + done.stderr).decode()
+        return done.stdout
+
+    def set_up(self, recipe, *flags, folder="/"):
+        """What the docs say: `postprior setup RECIPE --write | sh -e`."""
+        steps = self.run("env", "-C", folder, POSTPRIOR, "setup", recipe, "--write", *flags)
+        self.run("sh", "-e", input=steps)
 
     def start(self, name, *command, port=None):
         """Start a daemon, and wait until it listens on `port`."""
@@ -89,7 +97,7 @@ def mail_host(scratch):
     assert (TOOLS / "stamp").exists(), "run scripts/install-mail-servers, or `make journey`"
     scratch.mkdir()
     spaces = ["--mount", "--net", "--pid", "--uts", "--ipc", "--mount-proc", "--kill-child"]
-    boot = ["sh", Path(__file__).with_name("boot.sh"), TOOLS / "root", scratch]
+    boot = ["sh", Path(__file__).with_name("boot.sh"), TOOLS / "root", scratch, sys.executable]
     with ExitStack() as stack:
         unshare = subprocess.Popen(
             [program("unshare"), *spaces, *boot],

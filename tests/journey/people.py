@@ -4,7 +4,7 @@ import email
 import imaplib
 import secrets
 
-from tests.journey.mail_host import PATIENCE_SECONDS
+from tests.journey.mail_host import OUTSIDE_ADDRESS, PATIENCE_SECONDS
 from tests.journey.servers import PASSWORD
 from tests.support.processes import ROOT, wait_until
 
@@ -19,8 +19,7 @@ def fresh(mail):
 
 
 def send(host, mail, to="you@example.com", sender="someone@example.net"):
-    # Not from 127.0.0.1, whose mail is the site's own and goes unchecked.
-    route = ["--server", "127.0.0.1:25", "--local-interface", "127.0.0.2", "--helo", "example.net"]
+    route = ["--server", "127.0.0.1", "--local-interface", OUTSIDE_ADDRESS, "--helo", "example.net"]
     envelope = ["--from", sender, "--to", to, "--timeout", PATIENCE_SECONDS, "--suppress-data"]
     host.run("swaks", *route, *envelope, "--data", "-", input=mail)
 
@@ -44,12 +43,30 @@ class Reader(imaplib.IMAP4):
 
         ((folder, uid),) = wait_until(copies, PATIENCE_SECONDS)
         self.select(folder)
-        return folder, email.message_from_bytes(self.uid("FETCH", uid, "(BODY.PEEK[])")[1][0][1])
+        return folder, email.message_from_bytes(self._fetch(uid))
+
+    def stored(self, mail, folder):
+        """The delivered copy of `mail`, byte for byte."""
+        (uid,) = self._find(mail, folder)
+        return self._fetch(uid)
+
+    def _fetch(self, uid):
+        return self.uid("FETCH", uid, "(BODY.PEEK[])")[1][0][1]
 
     def put(self, mail, folder):
-        assert self.append(folder, None, None, mail)[0] == "OK"
+        assert self.append(folder, r"\Seen", None, mail)[0] == "OK"
 
     def move(self, mail, source, target):
         (uid,) = self._find(mail, source)
         assert self.uid("MOVE", uid, target)[0] == "OK"
         assert self._find(mail, target)
+
+
+def spooled(host, folder="new"):
+    return list(host.path(f"/var/spool/postprior/{folder}").iterdir())
+
+
+def settle(host):
+    """Wait until every move has been told. A move is in the spool by the time it returns."""
+    wait_until(lambda: not spooled(host), PATIENCE_SECONDS)
+    assert not spooled(host, "failed")

@@ -1,22 +1,39 @@
-"""Each mail server: Debian's stock configuration, what any site must add, and then the recipe.
+"""Each mail server: Debian's stock configuration, what any site must add, and then the recipe
+as `postprior setup` makes it.
 
 All take mail for example.com on port 25, relay nothing, and deliver to Dovecot over LMTP.
 """
 
+import subprocess
+
 from tests.journey.mail_host import PATIENCE_SECONDS, TOOLS
 from tests.support.processes import ROOT, wait_until
+from tests.support.release import RELEASE
 
-RECIPES = ROOT / "service/postprior/setup/recipes"
+# Not the usual ports, which a recipe would have without being filled in.
+SETTINGS = {
+    "POSTPRIOR_PORT": "8125",
+    "POSTPRIOR_SPAMD_PORT": "7930",
+    "POSTPRIOR_MILTER_PORT": "7931",
+}
 PASSWORD = "journey"
 
-_DOVECOT_SITE = f"""
+_DOVECOT_SITE = """
 protocols = imap lmtp
 listen = 127.0.0.1
 ssl = no
 log_path = /var/log/dovecot.log
-mail_location = maildir:~/Maildir
 first_valid_uid = 1
 auth_username_chars =
+service lmtp {
+  inet_listener lmtp {
+    port = 24
+  }
+}
+"""
+_DOVECOT_USERS = {
+    "2.3": f"""
+mail_location = maildir:~/Maildir
 passdb {{
   driver = static
   args = password={PASSWORD}
@@ -25,12 +42,24 @@ userdb {{
   driver = static
   args = uid=vmail gid=vmail home=/var/mail/%Mu
 }}
-service lmtp {{
-  inet_listener lmtp {{
-    port = 24
-  }}
+""",
+    "2.4": f"""
+mail_driver = maildir
+mail_home = /var/mail/%{{user | md5}}
+mail_path = ~/Maildir
+mail_inbox_path = ~/Maildir
+mail_uid = vmail
+mail_gid = vmail
+protocol lmtp {{
+  auth_username_format = %{{user}}
 }}
-"""
+passdb static {{
+  password = {PASSWORD}
+}}
+userdb static {{
+}}
+""",
+}
 _POSTFIX_SITE = """
 myhostname = mail.example.com
 inet_interfaces = 127.0.0.1
@@ -51,7 +80,6 @@ dc_eximconfig_configtype=local
 dc_other_hostnames=example.com
 dc_local_interfaces=127.0.0.1
 dc_minimaldns=true
-dc_use_split_config=true
 CFILEMODE=644
 """,
     "conf.d/router/050_dovecot": """
@@ -76,74 +104,146 @@ _HARAKA_SITE = {
     "lmtp.ini": "host=127.0.0.1\nport=24\n",
     "plugins": "rcpt_to.in_host_list\nqueue/lmtp\n",
 }
+_OPENSMTPD_SITE = """
+include "/etc/postprior/smtpd.conf"
+listen on 127.0.0.1 filter "postprior"
+action "dovecot" relay host lmtp://127.0.0.1:24
+match from any for domain "example.com" action "dovecot"
+"""
+_SENDMAIL_SITE = {
+    "sendmail.mc": """\
+include(`/usr/share/sendmail/cf/m4/cf.m4')dnl
+OSTYPE(`linux')dnl
+FEATURE(`no_default_msa')dnl
+FEATURE(`nocanonify')dnl
+FEATURE(`accept_unresolvable_domains')dnl
+DAEMON_OPTIONS(`Family=inet, Name=MTA, Port=25, Addr=127.0.0.1')dnl
+define(`confSERVICE_SWITCH_FILE', `/etc/mail/service.switch-nodns')dnl
+define(`confTO_IDENT', `0')dnl
+define(`confQUEUE_LA', `1000')define(`confREFUSE_LA', `1000')dnl
+undefine(`ALIAS_FILE')dnl
+LOCAL_DOMAIN(`example.com')dnl
+MAILER(`local')dnl
+MAILER(`smtp')dnl
+LOCAL_RULE_0
+R$+ < @ example.com . >\t$#dovecot $@ [127.0.0.1] $: $1 < @ example.com >
+MAILER_DEFINITIONS
+Mdovecot, P=[IPC], F=DFMXzm8, S=EnvFromSMTP, R=EnvToSMTP, E=\\r\\n, A=TCP $h 24
+""",
+    "Makefile": "sendmail.cf: sendmail.mc\n\tm4 sendmail.mc >sendmail.cf\n",
+}
 
 
-def _recipe(name):
-    return (RECIPES / name).read_text()
+def _copy_released_recipes(host):
+    """The first release's deploy/ folder, as a site would have edited it for our ports."""
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE, "deploy"])
+    host.run("tar", "-x", "-C", "/run", input=archive)
+    ports = f"s/8025/{SETTINGS['POSTPRIOR_PORT']}/; s/7830/{SETTINGS['POSTPRIOR_SPAMD_PORT']}/"
+    host.run("find", "/run/deploy", "-type", "f", "-exec", "sed", "-i", ports, "{}", "+")
+    return host.path("/run/deploy")
 
 
-def dovecot(host):
+def dovecot_without_recipe(host, version="2.3"):
+    if version == "2.4":
+        host.run("rm", "-r", "/usr/lib/dovecot", "/usr/share/dovecot", "/etc/dovecot/conf.d")
+        host.run("cp", "-a", "--remove-destination", TOOLS / "dovecot-2.4/usr", "/")
+        stock = ("/usr/share/dovecot/conf.d", "/usr/share/dovecot/dovecot.conf")
+        host.run("cp", "-r", *stock, "/etc/dovecot")
     # The stock files name a certificate and the system's passwords.
     host.run("rm", "/etc/dovecot/conf.d/10-ssl.conf", "/etc/dovecot/conf.d/10-auth.conf")
-    host.append("/etc/dovecot/local.conf", _DOVECOT_SITE)
-    host.run(RECIPES / "dovecot/install")
-    host.start("dovecot", "dovecot", "-F", port=143)
-    unit = host.path("/etc/systemd/system/postprior-feedback.service").read_text()
-    service = dict(line.split("=", 1) for line in unit.splitlines() if "=" in line)
-    host.start("send-feedback", "runuser", "-u", service["User"], "--", service["ExecStart"])
+    host.append("/etc/dovecot/local.conf", _DOVECOT_SITE + _DOVECOT_USERS[version])
 
 
-def _postfix(host):
+def dovecot(host, version):
+    """`released` is 2.3 with the first release's recipe."""
+    if version != "released":
+        dovecot_without_recipe(host, version)
+        host.set_up("dovecot")
+        return
+    dovecot_without_recipe(host)
+    _copy_released_recipes(host)
+    host.run("/run/deploy/dovecot/install")
+    host.run("systemctl", "restart", "postprior-feedback", "dovecot")
+
+
+def postfix_without_recipe(host):
     host.append("/etc/postfix/main.cf", _POSTFIX_SITE)
     host.start("postfix", "postfix", "start-fg", port=25)
 
 
-def postfix_milter(host, flags=""):
-    options = _recipe("postfix/spamass-milter").replace(" -- ", f" {flags} -- ")
-    host.path("/etc/default/spamass-milter").write_text(options)
-    host.append("/etc/postfix/main.cf", _recipe("postfix/milter.main.cf"))
+def postfix_milter(host, *flags):
+    host.set_up("postfix", *flags)
+    postfix_without_recipe(host)
+
+
+def postfix_spamass_milter(host, flags=""):
+    """The first release's recipe, which sites still have."""
+    recipe = _copy_released_recipes(host) / "postfix"
+    options = (recipe / "spamass-milter").read_text().replace('="-m', f'="{flags} -m')
     # Debian's script gives the socket one second to appear, so it is told to leave it alone.
-    host.append("/etc/default/spamass-milter", "SOCKETMODE=\nSOCKETOWNER=\n")
+    host.path("/etc/default/spamass-milter").write_text(f"{options}SOCKETMODE=\nSOCKETOWNER=\n")
+    host.append("/etc/postfix/main.cf", (recipe / "milter.main.cf").read_text())
     host.start("spamass-milter", "/etc/init.d/spamass-milter", "start")
     socket = host.path("/var/spool/postfix/spamass/spamass.sock")
     wait_until(socket.exists, PATIENCE_SECONDS)
     socket.chmod(0o666)
-    _postfix(host)
+    postfix_without_recipe(host)
 
 
 def postfix_content_filter(host):
+    """The first release's other recipe."""
+    recipe = _copy_released_recipes(host) / "postfix/content-filter.master.cf"
     host.run("postconf", "-MX", "smtp/inet")
-    host.append("/etc/postfix/master.cf", _recipe("postfix/content-filter.master.cf"))
-    _postfix(host)
+    host.append("/etc/postfix/master.cf", recipe.read_text())
+    postfix_without_recipe(host)
 
 
-def exim(host, variant=""):
+def exim(host, variant="", split="true"):
     for name, text in _EXIM_SITE.items():
         host.append(f"/etc/exim4/{name}", text)
-    macros = _recipe("exim/postprior.macros").replace(" tmo=", f"{variant} tmo=")
-    host.append("/etc/exim4/conf.d/main/00_postprior", macros)
-    host.append("/etc/exim4/postprior.acl", _recipe("exim/postprior.acl"))
-    host.run("update-exim4.conf")
+    host.append("/etc/exim4/update-exim4.conf.conf", f"dc_use_split_config={split}\n")
+    if split == "false":  # The single file is made of the same parts.
+        host.run("update-exim4.conf.template", "--run")
+    host.set_up("exim")
+    if variant:
+        host.run("sed", "-i", f"s/ tmo=/{variant} tmo=/", "/etc/exim4/conf.d/main/00_postprior")
+        host.run("update-exim4.conf")
     host.start("exim", "exim4", "-bdf", port=25)
 
 
 def exim_variant_rspamd(host):
-    exim(host, " variant=rspamd")
+    """Also with Debian's other kind of configuration, the single file."""
+    exim(host, " variant=rspamd", split="false")
 
 
-def haraka(host, plugin="rspamd"):
+def opensmtpd(host):
+    host.set_up("opensmtpd")
+    host.path("/etc/smtpd.conf").write_text(_OPENSMTPD_SITE)
+    host.run("install", "-d", "/var/lib/opensmtpd/empty")
+    host.start("opensmtpd", "smtpd", "-d", port=25)
+
+
+def sendmail(host):
+    for name, text in _SENDMAIL_SITE.items():
+        host.append(f"/etc/mail/{name}", text)
+    host.set_up("sendmail")
+    host.run("install", "-d", "-m", "700", "/var/spool/mqueue")
+    host.start("sendmail", "/usr/libexec/sendmail/sendmail", "-bD", port=25)
+
+
+def haraka(host, plugin="rspamd", recipe="haraka"):
     program = TOOLS / "haraka/node_modules/Haraka/bin/haraka"
     host.run("rm", "-rf", "/etc/haraka")
     host.run("node", program, "--install", "/etc/haraka")
     for name, text in _HARAKA_SITE.items():
         host.path(f"/etc/haraka/config/{name}").write_text(text)
+    host.set_up(recipe, folder="/etc/haraka")
     host.append("/etc/haraka/config/plugins", f"{plugin}\n")
     # The rspamd plugin skips mail from loopback, which here is all mail.
-    settings = _recipe(f"haraka/{plugin}.ini") + "[check]\nlocal_ip = true\n"
-    host.append(f"/etc/haraka/config/{plugin}.ini", settings)
+    host.append(f"/etc/haraka/config/{plugin}.ini", "[check]\nlocal_ip = true\n")
     host.path("/etc/haraka/node_modules").symlink_to(TOOLS / "haraka/node_modules")
     host.start("haraka", "node", program, "-c", "/etc/haraka", port=25)
 
 
 def haraka_spamassassin(host):
-    haraka(host, "spamassassin")
+    haraka(host, "spamassassin", "haraka-spamassassin")

@@ -1,4 +1,4 @@
-"""The whole journey, through each mail server and its shipped recipe."""
+"""The whole journey, through each mail server and its generated recipe."""
 
 import email
 import smtplib
@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from tests.journey import servers
-from tests.journey.mail_host import PATIENCE_SECONDS
+from tests.journey.mail_host import OUTSIDE_ADDRESS, PATIENCE_SECONDS
 from tests.journey.people import HAM, SPAM, Reader, fresh, send
 from tests.support.processes import wait_until
 
@@ -34,15 +34,19 @@ def body_of(mail):
 
 
 @pytest.mark.parametrize(
-    "start",
+    ("start", "host"),
     [
-        servers.postfix_milter,
-        servers.postfix_content_filter,
-        servers.exim,
-        servers.exim_variant_rspamd,
-        servers.haraka,
-        servers.haraka_spamassassin,
+        (servers.postfix_milter, "2.4"),
+        (servers.postfix_spamass_milter, "released"),
+        (servers.postfix_content_filter, "released"),
+        (servers.exim, "2.3"),
+        (servers.exim_variant_rspamd, "2.3"),
+        (servers.opensmtpd, "2.3"),
+        (servers.sendmail, "2.3"),
+        (servers.haraka, "2.3"),
+        (servers.haraka_spamassassin, "2.3"),
     ],
+    indirect=["host"],
 )
 def test_mail_is_marked_a_move_teaches_and_an_outage_loses_nothing(host, service, start):
     start(host)
@@ -57,7 +61,7 @@ def test_mail_is_marked_a_move_teaches_and_an_outage_loses_nothing(host, service
     folder, spam = deliver(FORGED + SPAM)
     assert (folder, spam.get_all("X-Spam-Flag")) == ("Junk", ["YES"])
     assert [status[:11] for status in spam.get_all("X-Spam-Status")] == ["Yes, score="]
-    if start is not servers.postfix_milter:  # It passes on only the headers that it knows.
+    if start is not servers.postfix_spamass_milter:  # It passes on only the headers that it knows.
         assert float(spam["X-Spam-Probability"]) >= 0.9
 
     folder, ham = deliver(HAM, sender="<>")
@@ -81,25 +85,39 @@ def test_mail_is_marked_a_move_teaches_and_an_outage_loses_nothing(host, service
     assert len(service.http.get("/v1/batches?source=you@example.com").json()["batches"]) == 1
 
     assert service.stop() == 0
+    if start is servers.opensmtpd:  # Its filter defers, so the sender tries again.
+        with pytest.raises(AssertionError, match="421 "):
+            send(host, fresh(HAM))
+        return
     for mail in (fresh(SPAM), fresh(HAM)):
         folder, unchecked = deliver(mail)
         assert (folder, unchecked["X-Spam-Status"]) == ("INBOX", None)
 
 
-def postfix_milter_rejecting(host):
-    servers.postfix_milter(host, "-r 5")
+def postfix_spamass_milter_rejecting(host):
+    servers.postfix_spamass_milter(host, "-r 5")
 
 
-@pytest.mark.parametrize("start", [postfix_milter_rejecting, servers.exim, servers.haraka])
-def test_spam_is_rejected_on_request_and_its_verdict_sticks_to_no_later_mail(host, service, start):
-    service.stop()
-    service.command += ["--reject-threshold", "0.9"]
-    service.start()
+@pytest.mark.parametrize(
+    "start",
+    [
+        servers.postfix_milter,
+        postfix_spamass_milter_rejecting,
+        servers.sendmail,
+        servers.exim,
+        servers.haraka,
+    ],
+)
+def test_spam_is_rejected_on_request_and_its_verdict_sticks_to_no_later_mail(
+    host, start_service, start
+):
+    service = start_service("--reject-threshold", "0.9")
     start(host)
     unchecked = fresh(HAM)
 
     # One connection for all, since a server keeps some of what it knows from mail to mail.
-    with smtplib.SMTP("127.0.0.1", 25, "example.net", PATIENCE_SECONDS, ("127.0.0.2", 0)) as smtp:
+    source = (OUTSIDE_ADDRESS, 0)
+    with smtplib.SMTP("127.0.0.1", 25, "example.net", PATIENCE_SECONDS, source) as smtp:
         submit = partial(smtp.sendmail, "someone@example.net", "you@example.com")
         submit(HAM.decode())
         with pytest.raises(smtplib.SMTPDataError, match="550"):

@@ -4,27 +4,16 @@ import signal
 
 import pytest
 
-from tests.journey.mail_host import PATIENCE_SECONDS
-from tests.journey.people import HAM, SPAM, Reader
-from tests.support.processes import wait_until
+from tests.journey.people import HAM, SPAM, Reader, settle, spooled
 
 pytestmark = pytest.mark.timeout(900)
-
-
-def spooled(host, folder="new"):
-    return list(host.path(f"/var/spool/postprior/{folder}").iterdir())
-
-
-def settle(host):
-    # A move has been spooled by the time it returns, so an empty spool means that all is told.
-    wait_until(lambda: not spooled(host), PATIENCE_SECONDS)
-    assert not spooled(host, "failed")
 
 
 def history(service, user):
     return service.http.get("/v1/batches", params={"source": user}).json()["batches"]
 
 
+@pytest.mark.parametrize("host", ["2.3", "2.4"], indirect=True)
 def test_out_of_junk_teaches_ham_but_into_trash_teaches_nothing(host, service):
     user = "o'neil&label=spam+$(id)é@example.com"
     reader, before = Reader(user), service.model()["messages"]
