@@ -39,7 +39,9 @@ class Search:
         if self.queue_id:
             found.append([entries.queue_term(self.queue_id.strip())])
         if self.user:
-            found.append([entries.user_term(unbracketed(self.user))])
+            # Only `Name <address>` is taken apart: a user's name may itself hold a bracket.
+            user = self.user.strip()
+            found.append([entries.user_term(unbracketed(user) if user.endswith(">") else user)])
         if self.sender:
             found.append([entries.sender_term(unbracketed(self.sender))])
         if self.disagreements:

@@ -52,6 +52,16 @@ export function card(title, ...children) {
   return html("section.card", { "aria-label": title }, html("h2", title), children);
 }
 
+/** Each row's first cell is its heading. The last `numbers` columns are set to the right. */
+export function table(names, rows, { numbers = 0 } = {}) {
+  const cell = (tag, scope, content, column) =>
+    html(column < names.length - numbers ? tag : `${tag}.number`, { scope }, content);
+  const head = names.map((name, i) => cell(name ? "th" : "td", Boolean(name) && "col", name, i));
+  const row = (cells) => cells.map((content, i) => cell(i ? "td" : "th", !i && "row", content, i));
+  const body = rows.map((cells) => html("tr", row(cells)));
+  return html("table", html("thead", html("tr", head)), html("tbody", body));
+}
+
 export function heading(title, lead) {
   return html("div.heading", html("h1", { tabindex: -1 }, title), lead && html("p", lead));
 }

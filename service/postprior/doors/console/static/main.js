@@ -10,6 +10,7 @@ import { priorPage } from "./prior.js";
 import { reviewPage } from "./review.js";
 import { statusPage } from "./status.js";
 import { tryPage } from "./try.js";
+import { usersPage } from "./users.js";
 
 // A page is `{title, element, enter(parameters)}`. It is made once, and keeps what was typed into
 // it. `enter` is called whenever the address changes to it, or its parameters do.
@@ -18,6 +19,7 @@ const pages = new Map([
   ["try", tryPage()],
   ["history", historyPage()],
   ["review", reviewPage()],
+  ["users", usersPage()],
   ["prior", priorPage()],
   ["batches", batchesPage()],
 ]);

@@ -3,6 +3,7 @@
 import { addressOf } from "./address.js";
 import { fill, heading, html, notice } from "./dom.js";
 import { factsCard, journalIsOff, reasonCards, subjectOf } from "./entry.js";
+import { heldCard } from "./held.js";
 import { newId } from "./marks.js";
 import { actions, view } from "./tasks.js";
 import { count, plural } from "./words.js";
@@ -79,7 +80,8 @@ export function reviewPage() {
     keyButton("button", "n", "Skip"),
   );
   const shown = html("div.stack", { "aria-live": "polite" });
-  fill(work, buttons, shown);
+  const held = html("div.stack");
+  fill(work, buttons, shown, held);
 
   function draw() {
     const [item] = open();
@@ -107,6 +109,10 @@ export function reviewPage() {
     load: (read) => read("GET", "review"),
     show(loaded) {
       answer = loaded;
+      // The queue has the held votes that the journal knows more about.
+      const queued = new Set(loaded.queue.map((item) => item.message_id));
+      const others = loaded.held.filter((vote) => !queued.has(vote.message_id));
+      fill(held, list === "queue" && heldCard({ ...loaded, held: others }));
       draw();
     },
   });

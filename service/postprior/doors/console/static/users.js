@@ -1,0 +1,67 @@
+// The people who report: those who disagree with the rest, their held votes, and any one person.
+
+import { addressOf } from "./address.js";
+import { card, fill, heading, html, table } from "./dom.js";
+import { heldCard, userLink } from "./held.js";
+import { personPart } from "./person.js";
+import { view } from "./tasks.js";
+import { count, plural } from "./words.js";
+
+function reportersPart() {
+  const content = html("div.stack");
+  const row = ({ user, votes, compared, disagreed, held }) => [
+    userLink(user),
+    count(votes),
+    compared ? `${count(disagreed)} of ${count(compared)}` : "–",
+    count(held),
+  ];
+  return view({
+    content,
+    load: (read) => read("GET", "users"),
+    show({ users, total }) {
+      if (!total) return fill(content, html("p.empty", "No report has named its user yet."));
+      const shown = `${count(users.length)} of ${plural(total, "user")}`;
+      fill(
+        content,
+        html("p.quiet", `${shown}, first those who most often disagree with other people's labels.`),
+        table(["User", "Votes", "Disagreed", "Held"], users.map(row), { numbers: 3 }),
+      );
+    },
+  });
+}
+
+export function usersPage() {
+  const [reporters, person] = [reportersPart(), personPart()];
+  const heldPlace = html("div.stack");
+  const held = view({
+    content: heldPlace,
+    load: (read) => read("GET", "review"),
+    show: (answer) => fill(heldPlace, heldCard(answer, () => reporters.refresh())),
+  });
+  const everybody = html("div.stack", card("Reporters", reporters.element), held.element);
+
+  const name = html("input", { type: "search", "aria-label": "User", spellcheck: "false" });
+  name.placeholder = "An address or a login name";
+  function onsubmit(event) {
+    event.preventDefault();
+    const parameters = { user: name.value.trim() || null };
+    if (location.hash === addressOf("users", parameters)) enter(parameters);
+    else location.hash = addressOf("users", parameters);
+  }
+  const form = html("form.row", { role: "search", onsubmit }, name, html("button.primary", "Show"));
+  const body = html("div.stack");
+
+  function enter({ user }) {
+    const hadFocus = body.contains(document.activeElement);
+    name.value = user ?? "";
+    fill(body, user ? person.element : everybody);
+    if (user) person.show(user);
+    else for (const part of [reporters, held]) part.replace();
+    if (hadFocus && !body.contains(document.activeElement)) element.querySelector("h1").focus();
+  }
+
+  const title = "Users";
+  const lead = "A user's report decides her own mail at once, and is one vote on the shared model.";
+  const element = html("div.stack.users", heading(title, lead), form, body);
+  return { title, element, enter };
+}
