@@ -49,8 +49,15 @@ def memory_key(user: str) -> Key:
 
 
 def pack_reports(reports: Sequence[Report]) -> bytes | None:
-    """Keeps the latest `MAX_REPORTS`, oldest first."""
-    kept = sorted(reports, key=lambda report: report.at)[-MAX_REPORTS:]
+    """Oldest first, and at most `MAX_REPORTS`."""
+    kept = sorted(reports, key=lambda report: report.at)
+    if len(kept) > MAX_REPORTS:
+        # By arrival, and repeats first: her allowance is counted from today's reports in this row.
+        latest = {report.identity: place for place, report in enumerate(kept)}
+        places = sorted(
+            range(len(kept)), key=lambda n: (kept[n].day, latest[kept[n].identity] == n)
+        )
+        kept = [kept[place] for place in sorted(places[-MAX_REPORTS:])]
     if not kept:
         return None
     addresses = "".join(f"\n{report.address}" for report in kept).encode(errors="replace")

@@ -4,6 +4,7 @@ Each rule is a line such as `example.com allow`, with a line break before it.
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from postprior.errors import StoreDamaged
@@ -41,7 +42,11 @@ def unpack_rules(row: bytes | None) -> dict[str, Action]:
 
 def rules_for(row: bytes, address: str) -> Iterator[tuple[str, Action]]:
     """The rules that name this address or a domain that it is in, the narrowest first."""
-    _, at, domain = address.rpartition("@")
+    name, at, domain = address.rpartition("@")
+    if not domain.isascii():  # Rules name such a domain as DNS does.
+        with suppress(UnicodeError):
+            domain = domain.encode("idna").decode()
+            address = f"{name}{at}{domain}"
     labels = domain.rstrip(".").split(".")[-_MAX_LABELS:]
     for sender in (address, *(".".join(labels[n:]) for n in range(len(labels)))) if at else ():
         line = b"\n%b " % sender.encode(errors="replace")

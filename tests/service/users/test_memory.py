@@ -177,6 +177,12 @@ def test_an_allow_rule_needs_proof_and_a_block_rule_none(site):
     assert decision(site, "ann", mail(author="ads@shop.example", **forged)) == ("spam", "user_rule")
 
 
+def test_a_rule_for_an_international_domain_matches_either_spelling(site):
+    set_rule(site.replica, Owner("user", "ann"), "ads@xn--bcher-kva.example", "block")
+    for author in ("ads@xn--bcher-kva.example", "Ads@Bücher.example"):
+        assert decision(site, "ann", mail(author=author)) == ("spam", "user_rule")
+
+
 def test_her_rules_come_before_her_memory_and_that_before_her_streams_rules(site):
     stream = Owner("stream", "site.example")
     with pytest.raises(NotFound):

@@ -10,6 +10,7 @@ from postprior.errors import Conflict, Invalid
 from postprior.filter import users
 from postprior.ledger import claims
 from postprior.ledger.batches import Batch, Labelled
+from postprior.schema import memory
 from postprior.store.protocol import Index
 from tests.support.authors import decision, label_of, mail, report
 from tests.support.samples import batch_of, rows
@@ -137,6 +138,18 @@ def test_a_user_has_so_many_votes_a_day(new_filter, clock):
     assert report(spam_filter, "bo", "ham", mail(9)).learned, "a capped vote makes no tie"
     clock.advance(days=1)
     assert report(spam_filter, "ann", "spam", mail(4)).learned
+
+
+def test_neither_repeats_nor_early_dates_renew_the_allowance(new_filter, clock, monkeypatch):
+    monkeypatch.setattr(memory, "MAX_REPORTS", 6)
+    spam_filter = new_filter(votes_per_day=3)
+    report(spam_filter, "ann", "spam", *map(mail, range(3)))
+    report(spam_filter, "ann", "spam", *[mail(0)] * 6)
+    assert report(spam_filter, "ann", "spam", *map(mail, range(3, 9))).learned == 0
+
+    clock.advance(days=1)
+    learned = [report(spam_filter, "ann", "spam", mail(n), at=clock() - 2e5) for n in range(9, 14)]
+    assert [receipt.learned for receipt in learned] == [1, 1, 1, 0, 0]
 
 
 def test_votes_that_decide_nothing_expire_and_the_memory_stays(new_filter, clock):
