@@ -13,6 +13,9 @@ _EXPORT = f"export it with `{DOVEADM_EXPORT}`, and read DIR"
 _LOCKED_MAIL = {
     rb"CRYPTED\x03\x07": f"encrypted by Dovecot's mail_crypt; {_EXPORT}",
     rb"[12] M[0-9a-f]+ C[0-9a-f]+\s": f"Dovecot's dbox format; {_EXPORT}",
+    rb"-----BEGIN (?:PGP MESSAGE|AGE ENCRYPTED FILE)-----|age-encryption\.org/": (
+        "encrypted as a whole, with PGP or age; decrypt it first"
+    ),
     rb"!BDN": "an Outlook PST file; convert it to mbox, for example with readpst",
 }
 _OTHER_FILES = {

@@ -72,7 +72,10 @@ _BY_HAND: dict[Role, re.Pattern[str]] = {
     ),
     "sent": re.compile(r"sent(?:mail|items|messages).*"),
 }
-_MENTIONS_SPAM = re.compile(r"(?<![^\W\d_])(?:spam|junk|phishing|quarantine|virus)(?![^\W\d_])")
+_MENTIONS_SPAM = re.compile(
+    r"(?<![^\W\d_])(?:spam|junk|phishing|scams?|virus|malware|infected|blocked|bl[ao]cklist(?:ed)?"
+    r"|quarantined?|quarantäne|quarantaine|quarantena|cuarentena|quarentena|карантин)(?![^\W\d_])"
+)
 _SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 
 

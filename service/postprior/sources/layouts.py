@@ -17,6 +17,8 @@ from postprior.sources.stream import open_stream
 _MAIL_DIRECTORIES = frozenset({"maildir", ".maildir", "mail", ".mail", "imap", "mbox"})
 _PROGRAM_DIRECTORIES = frozenset({"Library", "AppData", "Takeout"})
 DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*\.[a-z]{2,}")
+# iRedMail adds the time at which it made an account to the directory's name.
+_CREATION_TIME = re.compile(r"(?<=.)-\d{4}(\.\d\d){5}$")
 _GIT_PATCH = re.compile(rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001")
 
 
@@ -32,7 +34,7 @@ def owner_of(mailbox: Path, root: Path) -> str:
     else:
         if is_mail_directory(parts[-1]):
             parts.pop()
-    *above, user = parts
+    above, user = parts[:-1], _CREATION_TIME.sub("", parts[-1])
     domains = filter(DOMAIN.fullmatch, reversed(above[min(root_level, len(above) - 1) :]))
     domain = next(domains, None)
     return f"{user}@{domain}" if domain and "@" not in user else user
@@ -50,7 +52,10 @@ def holds_folders(path: Path, names: list[str]) -> bool:
         if role not in ("own", "doubtful", "other") and _is_folder(path / name):
             roles[role] = name
     # Accounts are named in small letters, and programs name their folders with a capital.
-    return "inbox" in roles or len(roles) > 1 or any(not n.islower() for n in roles.values())
+    if "inbox" in roles or any(not name.islower() for name in roles.values()):
+        return True
+    # A host may well have both a `spam` and a `ham` account.
+    return len(roles) > 1 and not is_spool(path.resolve())
 
 
 def _is_folder(path: Path) -> bool:

@@ -51,7 +51,8 @@ def _read_roots(roots: Sequence[str], selection: Selection) -> Iterator[Item | S
         yield from _read_folder(found, "junk", selection)
     if is_empty:
         raise SourceError(
-            f"{roots[0]}: found no Maildir or mbox. Give loose mail with --spam and --ham"
+            f"{roots[0]}: found no Maildir or mbox. Unpack a zip or tar archive first, and give "
+            "loose mail with --spam and --ham"
         )
 
 

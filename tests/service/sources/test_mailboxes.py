@@ -73,6 +73,8 @@ def test_a_tree_that_dovecot_wrote_in_each_of_its_layouts(tmp_path):
         ("JUNK", "junk"),
         ("Junk E-mail", "junk"),
         ("Junk-1", "junk"),
+        ("Blocked senders", "doubtful"),
+        ("Quarantäne", "doubtful"),
         ("learn_spam", "junk"),
         ("Courrier ind&AOk-sirable", "junk"),
         ("Inde\u0301sirables", "junk"),
@@ -158,6 +160,28 @@ def test_a_name_that_may_be_an_account_or_junk_waits_for_a_flag(tmp_path):
     maildirs(tmp_path, "example.org/al", "example.org/spam")
     assert labels(tmp_path) == {"example.org/al": "ham"}
     assert labels(tmp_path, "--spam-folder", "spam@*")["example.org/spam"] == "spam"
+
+
+@pytest.mark.parametrize("place", ["var/mail", "example.org"])
+def test_accounts_named_spam_and_ham_do_not_make_the_other_inboxes_folders(tmp_path, place):
+    for user in ("spam", "ham", "bob"):
+        write(tmp_path / place / user, mbox(mail(user, "Status: RO"), mail("unread")))
+
+    assert labels(tmp_path / place) == {"ham": "ham", "bob": "ham"}
+
+
+def test_the_owner_lacks_the_time_that_iredmail_adds(tmp_path):
+    maildirs(tmp_path, "example.org/b/o/b/bob-2024.01.02.03.04.05/Maildir")
+
+    assert list(owners(tmp_path).values()) == ["bob@example.org"]
+
+
+def test_a_file_that_is_encrypted_as_text_is_not_learned(tmp_path):
+    write(tmp_path / "bob/cur/1:2,S", "-----BEGIN PGP MESSAGE-----\n\nhQEMA5x0c2VjcmV0\n")
+
+    (skip,) = read("--mailboxes", tmp_path)
+
+    assert "decrypt it first" in skip.reason
 
 
 def test_a_spool_holds_inboxes_and_a_home_holds_folders(tmp_path):
