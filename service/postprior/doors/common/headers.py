@@ -6,7 +6,6 @@ mode the `X-Spam-*` headers are another filter's, and ours is `X-Postprior-Shado
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -75,11 +74,10 @@ def _head_end(raw: bytes) -> int:
     return blank.start() + 1 if blank else len(raw)
 
 
-def forged_copies(head: bytes | bytearray, *, shadow: bool) -> Iterator[bytes]:
+def forged_copies(head: bytes | bytearray, *, shadow: bool) -> list[bytes]:
     """The name of each forged header in a block of headers, as it is spelled."""
     forged = _SHADOWS if shadow else _VERDICTS
-    if forged.prefix in head.lower():
-        yield from (bytes(match[1]) for match in forged.name.finditer(head))
+    return forged.name.findall(head) if forged.prefix in head.lower() else []
 
 
 def forged_names(raw: bytes, *, shadow: bool = False) -> list[str]:

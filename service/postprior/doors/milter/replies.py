@@ -2,7 +2,7 @@
 
 import struct
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 ADD_HEADERS, CHANGE_HEADERS = 0x01, 0x10
@@ -28,13 +28,13 @@ def negotiated(agreed: Agreement) -> bytes:
     return _packet(b"O" + struct.pack("!III", *agreed))
 
 
-def accepted(agreed: Agreement, remove: Iterable[bytes], add: Mapping[str, str]) -> bytes:
+def accepted(agreed: Agreement, remove: Sequence[bytes], add: Mapping[str, str]) -> bytes:
     """Accept the mail, with as many of these changes as the mail server allows.
 
     `remove` has a header's name once for each copy of it.
     """
     packets = bytearray()
-    if agreed.actions & CHANGE_HEADERS:
+    if remove and agreed.actions & CHANGE_HEADERS:
         for name, copies in Counter(map(bytes.title, remove)).items():
             # From the last, since some servers renumber the copies after each removal.
             for index in range(copies, 0, -1):

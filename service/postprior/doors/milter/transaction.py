@@ -75,7 +75,7 @@ def _is_stalwart(macros: dict[bytes, bytes]) -> bool:
 
 
 class Transaction:
-    """One mail and its envelope. Each `add_*` takes the data of a packet."""
+    """One mail and its envelope. Each `add_*` takes the data of packets."""
 
     __slots__ = ("_body", "_macros", "_recipients", "_sender", "client", "error", "head")
 
@@ -114,9 +114,10 @@ class Transaction:
         if len(self._recipients) < _MAX_RECIPIENTS and not self.error:
             self._recipients.append(_address(data))
 
-    def add_header(self, data: bytes) -> None:
+    def add_headers(self, headers: list[bytes]) -> None:
+        """Each is a name, a NUL and a value."""
         if not self.error:
-            self.head += data.replace(b"\0", b": ", 1)[:-1] + b"\n"
+            self.head += b"\n".join(headers).replace(b"\0", b":") + b"\n"
 
     def add_body(self, data: bytes) -> None:
         if not self.error:
