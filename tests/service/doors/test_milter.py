@@ -80,6 +80,8 @@ def test_one_session_carries_several_mails_and_an_abort_leaves_nothing(service):
         server.content(FORGED + SPAM)
         server.send(b"A")
         assert server.deliver(HAM) == server.deliver(HAM) == alone
+        server.content(FORGED + SPAM)
+        assert server.deliver(HAM) == alone
 
 
 def test_the_journal_has_the_envelope_and_the_identity_of_the_delivered_copy(strict):
@@ -158,6 +160,23 @@ def test_a_mail_past_the_size_limit_goes_through_unmarked_and_the_next_is_scored
 
     assert unmarked(service, "limit") == 1
     assert service.metric("postprior_limits_reached_total", limit="request_size") == before + 1
+
+
+def test_large_mails_give_back_the_memory_that_they_held(service):
+    """Together they are more than all requests in progress may hold."""
+    before = unmarked(service, "limit")
+    for ending in (b"A", b"Q", b"A", b"Q", b"A", b"E"):
+        with MailServer(service.milter_port) as server:
+            server.content(SPAM)
+            for _ in range(1000):
+                server.send(b"B", b" " * 65_535)
+                server.flush()
+            if ending == b"E":
+                assert b"X-Spam-Flag: YES" in changed(SPAM, server.end())
+            elif ending == b"A":
+                server.send(b"A")
+                server.deliver(HAM)
+    assert unmarked(service, "limit") == before
 
 
 def test_while_the_model_loads_mail_goes_through_unmarked(tmp_path):

@@ -64,39 +64,38 @@ class _MilterConnection(Connection):
         return self.finished or not (self._in_task or self._conversation.transaction.has_begun)
 
     def received(self, data: bytes) -> None:
+        conversation = self._conversation
         try:
-            answers, mail = self._conversation.read(data)
+            answers, mail = conversation.read(data)
         except Malformed as error:
             self._hang_up(error)
             return
         if answers:
             self.transport.write(answers)
-        if mail is None:
-            self._read_on()
-        elif mail.size_bytes <= INLINE_BYTES and not self._conversation.unread:
-            self._answer_at_once(mail)
-            self._read_on()
-        else:
+        if mail is not None:
             # A client that sends mails without waiting for answers gets one at each turn.
-            self._in_task = True
-            self.stop_waiting()
-            self.transport.pause_reading()
-            self.connections.start(self._answer_in_turn(mail))
-
-    def _read_on(self) -> None:
-        conversation = self._conversation
-        mail, unread_bytes = conversation.transaction, len(conversation.unread)
-        if mail is not self._arriving or mail.error:
-            self._held.release()
+            if mail.size_bytes > INLINE_BYTES or conversation.unread:
+                self._in_task = True
+                self.stop_waiting()
+                self.transport.pause_reading()
+                self.connections.start(self._answer_in_turn(mail))
+                return
+            self.transport.write(self._answer(mail))
         if conversation.has_quit or self.input_ended:
             self.finish(more_input=False)
-        elif mail.has_content:
+        elif conversation.agreed:
+            self._wait_for_more(conversation.transaction, len(conversation.unread))
+
+    def _wait_for_more(self, mail: Transaction, unread_bytes: int) -> None:
+        if self._arriving is not mail and self._arriving is not None:
+            self._arriving = None
+            self._held.release()
+        if mail.has_content:
             self._hold(mail)
-            if mail is not self._arriving:
+            if self._arriving is None:
                 self._arriving = mail
                 self.wait_for_client(mail.size_bytes + unread_bytes)
-        elif conversation.agreed:
-            self._arriving = None
+        else:
             self.wait_for_client(mail.size_bytes + unread_bytes)
             self.deadline += SESSION_SECONDS
 
@@ -105,64 +104,69 @@ class _MilterConnection(Connection):
             self._held.grow_to(mail.size_bytes)
         except (Busy, TooLarge) as error:
             mail.give_up(error.with_traceback(None))
+        if mail.error:
             self._held.release()
 
-    def _answer_at_once(self, mail: Transaction) -> None:
-        if job := self._begin(mail):
-            try:
-                self._send(job())
-            except Exception as error:
-                self._let_through(mail, error)
+    def _answer(self, mail: Transaction) -> bytes:
+        started = self._begin()
+        if reason := _reason_to_skip(self._service.options, mail):
+            return self._skipped(reason, started)
+        try:
+            reply = _verdict(self._service, self._agreed, mail)
+        except Exception as error:
+            return self._unmarked(mail, error, started)
+        self._log.end("milter", "score", 200, started, {}, routine=True)
+        return reply
 
     async def _answer_in_turn(self, mail: Transaction) -> None:
         self._hold(mail)
-        if job := self._begin(mail):
-            try:
-                self._send(await self._service.lanes.score(mail.size_bytes, job))
-            except Exception as error:
-                self._let_through(mail, error)
+        if mail.size_bytes <= INLINE_BYTES or _reason_to_skip(self._service.options, mail):
+            reply = self._answer(mail)
+        else:
+            reply = await self._answer_on_thread(mail)
         self._in_task = False
         self._held.release()
         if not self.transport.is_closing():
+            self.transport.write(reply)
             if not self._write_paused:
                 self.transport.resume_reading()
             self.received(b"")
 
-    def _begin(self, mail: Transaction) -> Callable[[], bytes] | None:
-        """The job that gives the mail's reply. A mail that is skipped has been answered."""
-        self._started = time.perf_counter()
+    async def _answer_on_thread(self, mail: Transaction) -> bytes:
+        started, job = self._begin(), partial(_verdict, self._service, self._agreed, mail)
+        try:
+            reply = await self._service.lanes.scoring.run(job)
+        except Exception as error:
+            return self._unmarked(mail, error, started)
+        self._log.end("milter", "score", 200, started, {}, routine=True)
+        return reply
+
+    @property
+    def _agreed(self) -> replies.Agreement:
+        assert self._conversation.agreed is not None, "no mail ends before the negotiation"
+        return self._conversation.agreed
+
+    def _begin(self) -> float:
         self._log.begin()
-        if reason := _reason_to_skip(self._service.options, mail):
-            self._service.filter.metrics.unmarked[reason,].inc()
-            self._log.end("milter", "other", 200, self._started, {"skipped": reason}, routine=True)
-            self._write(replies.ACCEPT)
-            return None
-        assert self._conversation.agreed is not None
-        return partial(_verdict, self._service, self._conversation.agreed, mail)
+        return time.perf_counter()
 
-    def _send(self, reply: bytes) -> None:
-        self._log.end("milter", "score", 200, self._started, {}, routine=True)
-        self._write(reply)
+    def _skipped(self, reason: Unmarked, started: float) -> bytes:
+        self._service.filter.metrics.unmarked[reason,].inc()
+        self._log.end("milter", "other", 200, started, {"skipped": reason}, routine=True)
+        return replies.ACCEPT
 
-    def _let_through(self, mail: Transaction, error: Exception) -> None:
+    def _unmarked(self, mail: Transaction, error: Exception, started: float) -> bytes:
         """Forged headers go all the same, or they would pass for our verdict."""
         status, reason = refusal_of(error)
         self._log.refused(error, status)
-        self._log.end("milter", "score", status, self._started, {"reason": reason}, routine=False)
+        self._log.end("milter", "score", status, started, {"reason": reason}, routine=False)
         self._service.filter.metrics.unmarked[_reason_of(error),].inc()
-        assert self._conversation.agreed is not None
         forged = forged_copies(mail.head[:INLINE_BYTES], shadow=self._service.options.shadow)
-        self._write(replies.accepted(self._conversation.agreed, forged, {}))
-
-    def _write(self, reply: bytes) -> None:
-        if not self.transport.is_closing():
-            self.transport.write(reply)
+        return replies.accepted(self._agreed, forged, {})
 
     def _hang_up(self, error: Malformed) -> None:
         """The protocol has no reply for this. The mail server takes its default action."""
-        self._log.begin()
-        facts = {"reason": str(error)}
-        self._log.end("milter", "other", 400, time.perf_counter(), facts, routine=False)
+        self._log.end("milter", "other", 400, self._begin(), {"reason": str(error)}, routine=False)
         self.finish(more_input=False)
 
     def pause_writing(self) -> None:

@@ -22,7 +22,7 @@ _NEGOTIATE, _MACROS, _CONNECT, _HELO, _MAIL, _RECIPIENT, _DATA, _UNKNOWN = b"ODC
 _HEADER, _END_OF_HEADERS, _BODY, _END_OF_MAIL, _ABORT, _QUIT, _NEXT_SESSION = b"LNBEAQK"
 
 # The option with which each step goes unanswered. DATA is always answered: the answer carries
-# TCP's acknowledgement, for which Postfix would otherwise wait 40 ms before it sends the mail.
+# TCP's acknowledgement, without which Nagle's algorithm can hold the mail back for 40 ms.
 _NO_REPLY = {
     _HEADER: 0x80,
     _CONNECT: 0x1000,
@@ -107,7 +107,7 @@ class Conversation:
         elif command == _RECIPIENT:
             transaction.add_recipient(data)
         elif command == _MAIL:
-            transaction.begin(data)
+            self.transaction = transaction.begun_by(data)
         elif command == _HELO:
             transaction.client.greet(data)
         elif command == _CONNECT:
@@ -115,11 +115,13 @@ class Conversation:
 
     def _end(self, command: int, data: bytes) -> Transaction | None:
         """End the transaction. Gives it if it holds a whole mail."""
-        if command not in (_END_OF_MAIL, _ABORT, _QUIT, _NEXT_SESSION):
+        if command == _QUIT:
+            self.has_quit = True
+            return None
+        if command not in (_END_OF_MAIL, _ABORT, _NEXT_SESSION):
             raise Malformed("a packet has a command that the milter protocol lacks")
         ended = self.transaction
         self.transaction = Transaction(Client() if command == _NEXT_SESSION else ended.client)
-        self.has_quit = command == _QUIT
         if command != _END_OF_MAIL:
             return None
         ended.add_body(data)
@@ -130,7 +132,7 @@ def _read_headers(data: bytes, at: int, macros: bytes, headers: list[bytes]) -> 
     """Append the whole headers that follow `at`, and give the place where they end.
 
     Most packets are headers, and the same `macros`, which Postfix repeats before each of them.
-    This loop takes them in a third of the time of the general one.
+    This loop takes them faster than the general one.
     """
     size, gap, unpack = len(data), len(macros), _LENGTH_AND_COMMAND.unpack_from
     while (start := at + gap + 5) <= size and data.startswith(macros, at):

@@ -90,7 +90,7 @@ class Transaction:
 
     @property
     def has_begun(self) -> bool:
-        return self._sender is not None or self.has_content
+        return self._sender is not None or bool(self._recipients) or self.has_content
 
     @property
     def has_content(self) -> bool:
@@ -100,9 +100,11 @@ class Transaction:
     def size_bytes(self) -> int:
         return len(self.head) + len(self._body) + _MAX_NAME_BYTES * len(self._recipients)
 
-    def begin(self, sender: bytes) -> None:
-        self.head, self._body, self.error = bytearray(), bytearray(), None
-        self._sender, self._recipients = _address(sender), []
+    def begun_by(self, sender: bytes) -> "Transaction":
+        """This transaction, or a new one if the mail server has left this one unfinished."""
+        begun = Transaction(self.client) if self.has_begun else self
+        begun._sender, begun._macros = _address(sender), self._macros
+        return begun
 
     def add_macros(self, data: bytes) -> None:
         if (step := data[:1]) in _MAIL_STEPS:
