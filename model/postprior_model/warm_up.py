@@ -1,6 +1,8 @@
 """Learns and scores sample messages, so that numba compiles or loads everything at start-up."""
 
 from functools import cache
+from itertools import product
+from string import ascii_lowercase
 
 from postprior_model.calibration import default_calibration
 from postprior_model.counts import Counts, Delta, pack_tokens, unpack_tokens
@@ -30,6 +32,7 @@ Content-Type: text/html
 <p>Lunch at the <a href="https://example.org/menu">caf&eacute;</a>?</p>
 --part--
 """
+_WITH_A_TAIL = " ".join(map("".join, product(ascii_lowercase, repeat=2)))
 
 
 @cache
@@ -51,7 +54,7 @@ def warm_up_reading() -> None:
 
 def warm_up_scoring() -> None:
     """The kernels of the tokenizers, the counts and the models."""
-    messages = read_text("Lunch at the café?"), read_text("Win a free lunch, 免费午餐", "Prize")
+    messages = read_text("Lunch at the café?"), read_text(f"Win 免费午餐 {_WITH_A_TAIL}", "Prize")
     for name in ("mail-1", "words-1"):
         _learn_and_score(TokenizerOptions(tokenizer=name, term_counts=True), messages, [Settings()])
     variants = [

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from postprior_model.counts.key_sets import are_distinct
 from postprior_model.counts.packing import (
     Reader,
     pack_counts,
@@ -17,7 +18,6 @@ from postprior_model.counts.packing import (
     pack_size,
     pack_text,
 )
-from postprior_model.counts.token_counts import are_distinct
 from postprior_model.tokens import FIELD_MASK, Field, Tokens
 
 _ONCE_EACH, _COUNTED, _WITH_TAIL = 1, 2, 3

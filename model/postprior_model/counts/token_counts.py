@@ -1,6 +1,5 @@
 """Sorted token keys with a signed count for each label, and their sums."""
 
-import secrets
 from collections.abc import Iterable
 from itertools import pairwise, starmap
 from typing import NamedTuple
@@ -19,8 +18,6 @@ TOKEN_SHARDS = 256
 SHARD_SHIFT = 56
 
 _SHARD_STARTS = np.arange(TOKEN_SHARDS, dtype=np.uint64) << np.uint64(SHARD_SHIFT)
-_MULTIPLIER = secrets.randbits(63) | 1
-"""Random, so that no message can be written whose keys all collide in `are_distinct`."""
 
 
 class TokenCounts(NamedTuple):
@@ -81,24 +78,6 @@ def add_by_shard(parts: Iterable[TokenCounts]) -> list[TokenCounts]:
         add_counts([*own, TokenCounts(keys[span], pairs[span])])
         for own, span in zip(shards, spans, strict=True)
     ]
-
-
-def are_distinct(keys: Keys) -> bool:
-    """Whether no key is 0 or repeated. A hash set tells that several times faster than a sort."""
-    return _are_distinct(keys, _MULTIPLIER, (4 * len(keys) + 1).bit_length())
-
-
-@kernel(allocates=True)
-def _are_distinct(keys: Keys, multiplier: int, bits: int) -> bool:
-    slots, last = np.zeros(1 << bits, np.uint64), np.uint64((1 << bits) - 1)
-    for key in keys:
-        at = key * np.uint64(multiplier) >> np.uint64(64 - bits)
-        while slots[at] != 0 and slots[at] != key:
-            at = (at + np.uint64(1)) & last
-        if slots[at] == key:  # A free slot equals the key 0.
-            return False
-        slots[at] = key
-    return True
 
 
 @kernel(nogil=True, allocates=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from postprior_model.arrays import Floats
 from postprior_model.counts.hash_table import Words, fill_pairs
+from postprior_model.counts.key_sets import Rows
 from postprior_model.counts.summary import FIELDS, TOKENS
 from postprior_model.counts.token_counts import HAM, SPAM, Keys, Pairs
 from postprior_model.kernels import kernel
@@ -71,6 +72,7 @@ def held_out_multinomial(
     words: Words,
     starts: Words,
     keys: Keys,
+    tail_rows: Rows,
     passages: bool,
     column: int,
     messages: Messages,
@@ -81,21 +83,25 @@ def held_out_multinomial(
 ) -> None:
     """`damped_multinomial`, after taking each key out of `column` once, and out of `totals`.
 
-    A key that has no count there makes the result NaN. There is no tail.
+    A key that has no count there makes the result NaN. The keys end with the tail, which was never
+    counted; `tail_rows` says where each of its keys is among the others, or -1.
     """
     pairs, ratios, none = np.empty((len(keys), 2), np.int64), np.empty(len(keys)), np.empty(0)
     fill_pairs(words, starts, keys, np.bool_(False), pairs)
-    for i in range(len(keys)):
+    tail_start = len(keys) - len(tail_rows)
+    for i in range(tail_start):
         if pairs[i, column] == 0:
             evidence[0] = np.nan
             return
         pairs[i, column] -= 1
         totals[keys[i] & KEY_FIELD, column] -= 1
         totals[keys[i] & KEY_FIELD, TOKENS] -= (pairs[i, SPAM] | pairs[i, HAM]) == 0
+    for i in range(len(tail_rows)):
+        pairs[tail_start + i, column] -= tail_rows[i] >= 0
     denominators, shifts = np.empty((2, FIELDS)), np.empty(FIELDS)
     fill_log_denominators(alpha, messages, totals, denominators)
     for field in range(FIELDS):
         shifts[field] = denominators[HAM, field] - denominators[SPAM, field]
     fill_ratios(keys, pairs, none, alpha, logs, shifts, 1.0, 1.0, ratios)
-    damp(keys, ratios, none, evidence, none)
+    damp(keys[:tail_start], ratios, none, evidence, none)
     evidence[FIELDS] = find_worst_passage(keys, ratios, none)[0] if passages else NO_PASSAGE

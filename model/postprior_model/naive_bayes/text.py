@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from postprior_model.arrays import Floats
 from postprior_model.counts import Counts
+from postprior_model.counts.key_sets import rows_among
 from postprior_model.counts.summary import FIELDS
 from postprior_model.counts.token_counts import HAM, SPAM, Keys, Pairs
 from postprior_model.message import LABELS, Label
@@ -43,6 +44,7 @@ _EVENT_MODELS: dict[str, type[EventModel]] = {
     "complement": Complement,
     "bernoulli": Bernoulli,
 }
+_NO_ROWS = np.empty(0, np.int64)
 
 TextEvidence = tuple[float, float]
 """Of the whole text, and of its worst passage."""
@@ -119,10 +121,13 @@ class TextModel:
         keys, column = tokens.keys, LABELS.index(label)
         messages = self._messages[SPAM] - (column == SPAM), self._messages[HAM] - (column == HAM)
         tail = tokens.tail if passages else None
-        if self._fused_arguments and tokens.counts is None and tail is None and min(messages) >= 0:
+        # A key of the tail was counted if it is among the message's own keys too.
+        rows = _NO_ROWS if tail is None else rows_among(keys, tail)
+        scored = keys if tail is None else tokens.keys_and_tail()
+        if self._fused_arguments and tokens.counts is None and min(messages) >= 0:
             found, totals = np.empty(FIELDS + 1), self._totals_at(messages).copy()
-            arguments = keys, passages, column, messages, totals, *self._fused_arguments[:2], found
-            is_settled = self._counts.run_on_table(held_out_multinomial, *arguments)
+            arguments = scored, rows, passages, column, messages, totals, *self._fused_arguments[:2]
+            is_settled = self._counts.run_on_table(held_out_multinomial, *arguments, found)
             if is_settled and not math.isnan(found[0]):
                 return _summed(found)
         before = self._counts.look_up(keys)
@@ -137,13 +142,8 @@ class TextModel:
         old_part = self._add_up(self._counted(keys, before, messages), OMITTED, messages)
         totals = self._totals_at(messages) - old_part + self._add_up(counted, OMITTED, messages)
         if tail is not None:
-            # A key of the tail was counted if it is among the message's own keys too.
-            order = np.argsort(keys)
-            rows = order[keys.searchsorted(tail, sorter=order) % len(keys)]
-            pairs = np.where((keys[rows] == tail)[:, None], after[rows], self._look_up(tail).pairs)
-            counted = self._counted(
-                tokens.keys_and_tail(), np.concatenate([after, pairs]), messages
-            )
+            pairs = np.where(rows[:, None] >= 0, after[rows], self._look_up(tail).pairs)
+            counted = self._counted(scored, np.concatenate([after, pairs]), messages)
         event_model = self._kind(self._settings, messages, totals)
         return self._evidence(event_model, tokens, counted, passages)
 
