@@ -17,6 +17,7 @@ from postprior.monitoring.status import FIRST_SCORER, WRITER
 from postprior.processes.calls import Calls, NotListening
 from postprior.processes.child import Orders, load_model, on_signals, set_up
 from postprior.runtime.kernels import warm_kernels
+from postprior.runtime.scheduling import wake_promptly
 from postprior.service.service import Service
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,7 @@ class _WriterLane:
 
 def main(orders: Orders) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
+    wake_promptly()
     with closing(set_up(orders, f"scorer-{orders.row}")) as service:
         uvloop.run(_Scorer(orders, service).serve())
 

@@ -1,7 +1,6 @@
 """The writer: the one process of a replica that learns, folds, refits and makes backups."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -14,13 +13,12 @@ from postprior.filter.buffers import Contents
 from postprior.processes.calls import Calls, Ended, NotListening
 from postprior.processes.child import STOP_WRITER, Orders, load_model, on_signals, set_up
 from postprior.runtime.kernels import warm_kernels
+from postprior.runtime.scheduling import run_in_background
 from postprior.service.service import Service
 from postprior.store.protocol import LogPosition, Space
 
 Result = TypeVar("Result")
 
-# Beside a busy scorer on the same core, this leaves the writer a quarter of it.
-_NICENESS = 5
 # Long enough for a scorer to reload a large model after a restore.
 _CATCH_UP_SECONDS = 60.0
 _FETCH_SECONDS = 2.0
@@ -32,7 +30,7 @@ def main(orders: Orders) -> None:
     with closing(set_up(orders, "writer")) as service:
         service.filter.replica.spaces -= {Space.MEMORIES}  # Only a user's verdict reads them.
         warm_kernels()
-        os.nice(_NICENESS)  # On Linux this holds for one thread, and those that it starts.
+        run_in_background()
         uvloop.run(_Writer(orders, service).serve())
 
 
