@@ -164,7 +164,9 @@ class Upkeep:
             log.warning("the store refused a chore", extra={"reason": str(fault)})
 
     def _quiet(self) -> bool:
-        return self._replica.backlog.quiet_seconds() >= _QUIET_SECONDS
+        # A large batch takes longer than the pause that would count as the end of an import.
+        is_learning = self._filter.metrics.status.queues["writing",].total()
+        return not is_learning and self._replica.backlog.quiet_seconds() >= _QUIET_SECONDS
 
     def _release_memory(self) -> None:
         # After writes and folds; and every so often, for what scoring in batches has left.
