@@ -120,7 +120,7 @@ class BodyReader:
             if self.done or not buffer:
                 break
             if self._left_bytes:
-                pieces.append(buffer[: self._left_bytes])
+                pieces.append(bytes(memoryview(buffer)[: self._left_bytes]))
                 del buffer[: self._left_bytes]
                 self._left_bytes -= len(pieces[-1])
                 self.done = not (self._left_bytes or self._chunked)
