@@ -10,6 +10,8 @@ from postprior_model.counts.hash_table import fill_pairs
 from postprior_model.kernels.cache_misses import directory_of
 from postprior_model.mail import read_mail, read_text
 from postprior_model.mail.lines import MAX_COPIED_BYTES
+from postprior_model.mail.packed.budget import Budget
+from postprior_model.mail.packed.compressed_rtf import decompress_rtf
 from postprior_model.message import LABELS, Message
 from postprior_model.model import Model
 from postprior_model.settings import Settings
@@ -50,6 +52,7 @@ def cache_directory() -> str | None:
 def warm_up_reading() -> None:
     """The mail reader's kernels, which take about half of the time to compile."""
     read_mail(_MAIL.replace(b"\n", b"\r\n") + b" " * MAX_COPIED_BYTES)
+    decompress_rtf(bytes(8) + b"LZFu", Budget([]))
 
 
 def warm_up_scoring() -> None:
