@@ -1,8 +1,8 @@
 """What a part says about itself: media type, charset, boundary, encoding and file name."""
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from postprior_model.mail.charsets import decode
@@ -39,7 +39,8 @@ _PACKINGS = {
 }
 
 
-class Content(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Content:
     media_type: str
     """The type to read the part as; empty if it names none."""
     charset: str

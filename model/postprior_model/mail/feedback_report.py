@@ -22,7 +22,7 @@ class _ReportSplitter(Splitter):
     def _add(
         self, raw: bytes, headers: Headers, end: int, depth: int, role: Role, default_type: str
     ) -> None:
-        content = read_content(*headers.content())
+        content = read_content(*headers.content)
         if content.media_type == "message/feedback-report":
             self.fields.append(Part(raw, headers.body_start, end, content, False, role))
         super()._add(raw, headers, end, depth, role, default_type)

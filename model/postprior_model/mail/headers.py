@@ -40,9 +40,9 @@ _NEEDED = (
     *("content-type", "content-transfer-encoding", "content-disposition"),
     *("message-id", "from", "date", "subject", "authentication-results"),
 )
-_TYPE, _ENCODING, _DISPOSITION, _MESSAGE_ID, _FROM, _DATE, _SUBJECT, _RESULTS = range(1, 9)
 # A wanted header goes by its number: its place in this list.
 _WANTED = ["", *_NEEDED, *sorted(EVIDENCE_HEADERS.difference(_NEEDED))]
+_RESULTS = _WANTED.index("authentication-results")
 _NUMBERS_BY_KEY = name_table({name: number for number, name in enumerate(_WANTED)})
 _name_as_evidence = [name if name in EVIDENCE_HEADERS else "" for name in _WANTED].__getitem__
 _has_name = itemgetter(0)
@@ -78,7 +78,16 @@ _PER_THREAD = _PerThread()
 class Headers:
     """The wanted headers of one block. Values are unfolded, and a character is still a byte."""
 
-    __slots__ = ("_first", "_numbers", "_values", "body_start", "is_mail", "is_plain")
+    __slots__ = (
+        "_numbers",
+        "_values",
+        "body_start",
+        "content",
+        "is_mail",
+        "is_plain",
+        "origin",
+        "subject",
+    )
 
     def __init__(self, raw: bytes, start: int, end: int, facts: list[str]) -> None:
         """Read the front of `raw[start:end]`, whose lines end in LF."""
@@ -88,25 +97,18 @@ class Headers:
         """Whether any header is one that mail has: `Warning: ...` may as well open a text."""
         if flags > _IS_MAIL:
             facts += [fact for flag, fact in _FACTS.items() if flags & flag]
-        values = out[_VALUES:written].decode("latin-1")
-        self._first, self._numbers = out[:_COUNTS], out[_LISTED:listed]
-        self._values = values.split("\n")
-        self.is_plain = is_plain(values)
+        lines = out[_VALUES:written].decode("latin-1")
+        self._values = values = lines.split("\n")
+        self._numbers = out[_LISTED:listed]
+        self.is_plain = is_plain(lines)
         """Whether no value needs decoding."""
-
-    def content(self) -> tuple[str, str, str]:
+        kind, encoding, disposition, message_id, sender, date, subject = out[1:_RESULTS]
+        self.content = values[kind], values[encoding], values[disposition]
         """The first Content-Type, Content-Transfer-Encoding and Content-Disposition."""
-        values, first = self._values, self._first
-        return values[first[_TYPE]], values[first[_ENCODING]], values[first[_DISPOSITION]]
-
-    def origin(self) -> tuple[str, str, str]:
+        self.origin = values[message_id], values[sender], values[date]
         """The first Message-ID, From and Date."""
-        values, first = self._values, self._first
-        return values[first[_MESSAGE_ID]], values[first[_FROM]], values[first[_DATE]]
-
-    def subject(self) -> str:
+        self.subject = values[subject]
         """The first Subject, not yet decoded."""
-        return self._values[self._first[_SUBJECT]]
 
     def authentication_results(self) -> list[str]:
         """From the top down."""

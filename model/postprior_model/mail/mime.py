@@ -91,7 +91,7 @@ class Splitter:
     def _add(
         self, raw: bytes, headers: Headers, end: int, depth: int, role: Role, default_type: str
     ) -> None:
-        content, start = read_content(*headers.content()), headers.body_start
+        content, start = read_content(*headers.content), headers.body_start
         self.facts += content.facts
         media_type = content.media_type or default_type
         if content.is_attachment and depth:
@@ -102,7 +102,9 @@ class Splitter:
         part = Part(raw, start, end, content, is_html, role)
         if content.packing and not is_html:
             self.packed.append(part)
-        if media_type[:5] == "text/" or not media_type:
+        if media_type == "text/plain" or not media_type:
+            self.texts.append(part)
+        elif media_type.startswith("text/"):
             # A report quotes headers in this type, filters' verdicts among them.
             if media_type != "text/rfc822-headers":
                 self.texts.append(part)

@@ -20,15 +20,13 @@ _HEADER_BLOCK_BYTES = 32 << 10
 
 
 class _Reading:
-    """One mail on its way to a `Message`. Each public method is a step, in this order."""
+    """One mail on its way to a `Message`, in three steps: its headers, its texts, and the rest."""
 
     __slots__ = (
         "charset",
         "headers",
-        "identity",
         "links",
         "mail",
-        "origin",
         "raw",
         "subject",
         "subject_in_identity",
@@ -36,26 +34,20 @@ class _Reading:
     )
 
     def __init__(self, raw: bytes) -> None:
-        self.raw = normalise_lines(raw if type(raw) is bytes else bytes(raw))
-
-    def split(self) -> None:
-        self.mail = Splitter()
-        self.headers = self.mail.add_mail(self.raw, 0, len(self.raw))
-
-    def read_subject(self) -> None:
-        texts = self.mail.texts
+        self.raw = raw = normalise_lines(raw if type(raw) is bytes else bytes(raw))
+        self.mail = mail = Splitter()
+        self.headers = headers = mail.add_mail(raw, 0, len(raw))
         # Raw 8-bit headers name no charset; they are written in that of the text.
-        self.charset = texts[0].content.charset if texts else ""
-        written, facts = self.headers.subject(), self.mail.facts
-        if self.headers.is_plain or is_plain(written):
-            self.subject = self.subject_in_identity = clean_subject(written, facts)
+        self.charset = mail.texts[0].content.charset if mail.texts else ""
+        if headers.is_plain or is_plain(headers.subject):
+            self.subject = self.subject_in_identity = clean_subject(headers.subject, mail.facts)
         else:
-            self.subject = self._decoded_subject(self.headers)
-            decoded = decode_header_for_identity(written, self.charset)
+            self.subject = self._decoded_subject(headers)
+            decoded = decode_header_for_identity(headers.subject, self.charset)
             self.subject_in_identity = clean_subject(decoded, [])
 
     def _decoded_subject(self, headers: Headers) -> str:
-        subject = clean_subject(decode_header(headers.subject(), self.charset), self.mail.facts)
+        subject = clean_subject(decode_header(headers.subject, self.charset), self.mail.facts)
         return in_reading_order(subject, self.mail.facts)
 
     def read_texts(self) -> None:
@@ -66,27 +58,20 @@ class _Reading:
         for forwarded in mail.forwarded:
             self.texts.append(self._decoded_subject(forwarded))
 
-    def identify(self) -> None:
-        body = trimmed(self.raw, self.headers.body_start)
-        self.origin = self.headers.origin()
-        self.identity = mail_identity(self.origin, self.subject_in_identity, body)
-
     def message(self, authserv_id: str | None) -> Message:
-        headers, facts = self.headers, self.mail.facts
+        raw, headers, facts = self.raw, self.headers, self.mail.facts
+        body_start = headers.body_start
         return Message(
-            self.identity,
+            mail_identity(headers.origin, self.subject_in_identity, trimmed(raw, body_start)),
             self.subject,
             join_texts(self.texts, facts),
             headers.evidence(self.charset),
             self.links,
             tuple(dict.fromkeys(facts) if len(facts) > 1 else facts),
             read_signals(headers.authentication_results(), authserv_id) if authserv_id else {},
-            self.origin,
-            self.raw[: min(headers.body_start, _HEADER_BLOCK_BYTES)],
+            headers.origin,
+            raw[: body_start if body_start < _HEADER_BLOCK_BYTES else _HEADER_BLOCK_BYTES],
         )
-
-
-_STEPS = (_Reading.split, _Reading.read_subject, _Reading.read_texts, _Reading.identify)
 
 
 def read_mail(raw: bytes, *, authserv_id: str | None = None) -> Message:
@@ -95,8 +80,7 @@ def read_mail(raw: bytes, *, authserv_id: str | None = None) -> Message:
     With `authserv_id`, the signals are the SPF, DKIM and DMARC results that this host recorded.
     """
     reading = _Reading(raw)
-    for step in _STEPS:
-        step(reading)
+    reading.read_texts()
     return reading.message(authserv_id)
 
 
@@ -106,9 +90,8 @@ def read_mails(raws: Iterable[bytes], *, authserv_id: str | None = None) -> list
     All take one step before any takes the next, which keeps the step's code in the CPU's cache.
     """
     readings = [_Reading(raw) for raw in raws]
-    for step in _STEPS:
-        for reading in readings:
-            step(reading)
+    for reading in readings:
+        reading.read_texts()
     return [reading.message(authserv_id) for reading in readings]
 
 
