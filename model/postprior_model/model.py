@@ -73,6 +73,8 @@ class Model:
         self.settings = settings
         self.calibration = calibration
         self.prior = _training_share(counts) if prior is None else check_prior(prior)
+        self._prior_log_odds = logit(self.prior)
+        self._thresholds = settings.spam_threshold, settings.ham_threshold
         self.missing = _missing(counts, settings)
         """Why every verdict is `unsure` for now, or `None`."""
         # The textbook's sum stays plain, and its bag of words has no order.
@@ -112,15 +114,18 @@ class Model:
 
     def score(self, tokens: Tokens, *, prior: float | None = None) -> Score:
         """The verdict, under the model's prior unless another is given."""
-        prior = self.prior if prior is None else check_prior(prior)
+        if prior is None:
+            prior, prior_log_odds = self.prior, self._prior_log_odds
+        else:
+            prior_log_odds = logit(check_prior(prior))
         evidence, passage = self._evidence(tokens, self._judges_passages)
         found = None
         if passage != NO_PASSAGE:
             evidence, found = max(evidence, passage_counts_for(passage, self.settings)), passage
-        log_odds = self.calibration.log_ratio(evidence) + logit(prior)
+        log_odds = self.calibration.log_ratio(evidence) + prior_log_odds
         tail = math.exp(-abs(log_odds))
         probability = (1.0 if log_odds >= 0 else tail) / (1.0 + tail)
-        verdict = self._verdict(probability)
+        verdict = "unsure" if self.missing else verdict_of(probability, *self._thresholds)
         return Score(verdict, probability, log_odds, prior, evidence, self.missing, None, found)
 
     def passage_log_odds(self, tokens: Tokens, score: Score) -> float | None:
@@ -158,10 +163,11 @@ class Model:
         self, tokens: Tokens, passages: bool, held_out: Label | None = None
     ) -> tuple[float, float]:
         """Of the whole message, and of its worst passage. The signals count in both."""
+        text = self._text or self.prepare()
         if held_out:
-            whole, passage = self.prepare().held_out_evidence(tokens, held_out, passages)
+            whole, passage = text.held_out_evidence(tokens, held_out, passages)
         else:
-            whole, passage = self.prepare().evidence(tokens, passages)
+            whole, passage = text.evidence(tokens, passages)
         if tokens.signals:
             signals = math.fsum(self._signal_shares(tokens, held_out).values())
             return whole + signals, passage + signals
@@ -173,11 +179,6 @@ class Model:
             return ratios
         # Signals repeat each other as tokens do (SPF, DKIM, DMARC), so they are one more field.
         return {name: ratio / math.sqrt(len(ratios)) for name, ratio in ratios.items()}
-
-    def _verdict(self, probability: float) -> Verdict:
-        if self.missing:
-            return "unsure"
-        return verdict_of(probability, self.settings.spam_threshold, self.settings.ham_threshold)
 
 
 def verdict_of(probability: float, spam_threshold: float, ham_threshold: float) -> Verdict:

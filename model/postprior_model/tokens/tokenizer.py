@@ -47,11 +47,12 @@ class Tokenizer:
     def __init__(self, options: TokenizerOptions = _DEFAULT_OPTIONS) -> None:
         self.options = options
         self._grams = (options.ngram_min, options.ngram_max, options.term_counts)
+        self._is_mail_1 = options.tokenizer == "mail-1"
 
     def tokenize(self, message: Message) -> Tokens:
         """The same message gives the same tokens in every process and every release."""
         tokens = self.tokenize_without_tail(message)
-        if self.options.tokenizer == "mail-1" and (found := mail_1.last_scan()).unread:
+        if self._is_mail_1 and (found := mail_1.last_scan()).unread:
             tail = [found.column("keys") for _ in mail_1.scan_tail(found, self._grams)]
             return _with_tail(tokens, tail)
         return tokens
@@ -59,7 +60,7 @@ class Tokenizer:
     def tokenize_without_tail(self, message: Message) -> Tokens:
         """Quicker for a long message, and all that a model needs unless it judges passages."""
         fewest, most, every = self._grams
-        if self.options.tokenizer == "mail-1":
+        if self._is_mail_1:
             found = mail_1.scan(message, self._grams)
             keys, counts = found.column("keys"), found.column("counts") if every else None
         else:
@@ -72,7 +73,7 @@ class Tokenizer:
     def trace(self, message: Message) -> tuple[Tokens, Sources]:
         """`tokenize`, with where each token comes from."""
         tokens = self.tokenize_without_tail(message)
-        if self.options.tokenizer == "mail-1":
+        if self._is_mail_1:
             found = mail_1.last_scan()
             origins = found.column("origins")
             if found.unread:

@@ -92,7 +92,7 @@ class ModelView:
     spaces: Mapping[Space, dict[bytes, bytes]]
     """Every row of the followed spaces. Like the counts, they are shared with the next view."""
 
-    @property
+    @cached_property
     def settings(self) -> ModelSettings:
         return self.state.scoring.settings
 
