@@ -71,6 +71,10 @@ class Series:
     def set(self, value: float) -> None:
         self._all[self._own] = value
 
+    def own_numbers(self, count: int) -> "memoryview[float]":
+        """This process's, of this series and those that follow it."""
+        return self._all[self._own : self._own + count]
+
     def by_process(self) -> list[float]:
         return list(self._all[self._column :: _ROW_LENGTH])
 
@@ -81,15 +85,17 @@ class Series:
 class Buckets:
     """The series of one histogram."""
 
-    __slots__ = ("_bounds", "_counts", "_sum")
+    __slots__ = ("_bounds", "_counts", "_own", "_sum")
 
     def __init__(self, bounds: Sequence[float], new_series: Callable[[], Series]) -> None:
+        """Each new series must lie next to the one before."""
         self._bounds, self._sum = (*bounds, float("inf")), new_series()
         self._counts = [new_series() for _ in self._bounds]
+        self._own = self._sum.own_numbers(1 + len(self._counts))
 
     def observe(self, value: float) -> None:
-        self._counts[bisect_left(self._bounds, value)].inc()
-        self._sum.inc(value)
+        self._own[0] += value
+        self._own[1 + bisect_left(self._bounds, value)] += 1
 
     def add_to(self, family: HistogramMetricFamily, labels: Sequence[str]) -> None:
         counts = accumulate(series.total() for series in self._counts)

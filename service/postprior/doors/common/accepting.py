@@ -25,9 +25,12 @@ class Acceptor:
         self._counts, self._went_ahead = status.connections, asyncio.Event()
         self._own_count, self._pauses_from = 0, 0.0
         self._counts.set(0)
+        self._is_alone = len(self._counts.by_process()[FIRST_SCORER:SUPERVISOR]) < 2
 
     def note_count(self, open_connections: int) -> None:
         """Called whenever this scorer gains or loses a connection."""
+        if self._is_alone:
+            return
         has_grown = open_connections > max(self._own_count, 1)
         self._own_count = open_connections
         self._counts.set(open_connections)

@@ -56,10 +56,8 @@ class HeadReader:
         del buffer[: end + 4]
         self._checked_bytes = 0
         method, path, query, version = _request_line(first)
-        headers: dict[bytes, bytes] = {}
-        for name, value in map(_header, lines):
-            is_repeat = name in headers and name in _JOINED
-            headers[name] = headers[name] + b", " + value if is_repeat else value
+        if len(headers := dict(map(_header, lines))) < len(lines):
+            headers = _with_repeats_joined(lines)
         keep_alive = version == "1.1" and b"close" not in headers.get(b"connection", b"").lower()
         return Head(Call(method, path, query, headers), version, keep_alive, _body_length(headers))
 
@@ -88,6 +86,14 @@ def _header(line: bytes) -> tuple[bytes, bytes]:
     if (parts := _HEADER_LINE.fullmatch(line)) is None:
         raise Malformed(_INVALID)
     return parts[1].lower(), parts[2].strip(b" \t")
+
+
+def _with_repeats_joined(lines: list[bytes]) -> dict[bytes, bytes]:
+    headers: dict[bytes, bytes] = {}
+    for name, value in map(_header, lines):
+        is_repeat = name in headers and name in _JOINED
+        headers[name] = headers[name] + b", " + value if is_repeat else value
+    return headers
 
 
 def _body_length(headers: dict[bytes, bytes]) -> int | None:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from fastapi import APIRouter
 from fastapi.routing import APIRoute
@@ -16,7 +17,8 @@ Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 Refuse = Callable[[Service, Call, Exception], Reply]
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Rule:
     role: Role | None
     operation: Operation = "other"
     door: Door = "api"

@@ -1,6 +1,6 @@
 """Verdicts."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -38,13 +38,20 @@ class ScoreQuery(Input):
     user: Name | None = Field(default=None, description="Whose mailbox the message is for.")
     queue_id: Name | None = Field(default=None, description="The mail server's, for the journal.")
 
+
+@dataclass(frozen=True, slots=True)
+class _Asked:
+    """A `ScoreQuery` in the filter's terms. Clients repeat their queries, so these are cached."""
+
+    envelope: Envelope
+    user: str | None
+    stream: str | None
+    prior: float | None
+    explain: bool
+    trial: bool
+
     def request(self, message: Message) -> ScoreRequest:
-        return ScoreRequest(
-            message,
-            Envelope(None, (), self.queue_id),
-            user_named(self.user or "") or None,
-            self.stream,
-        )
+        return ScoreRequest(message, self.envelope, self.user, self.stream)
 
 
 class MessagesIn(Input):
@@ -72,9 +79,11 @@ class ScoresOut(BaseModel):
 
 
 @lru_cache(maxsize=64)
-def _query(query: bytes) -> ScoreQuery:
+def _query(query: bytes) -> _Asked:
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
-    return ScoreQuery.model_validate(dict(pairs))
+    given = ScoreQuery.model_validate(dict(pairs))
+    envelope, user = Envelope(None, (), given.queue_id), user_named(given.user or "") or None
+    return _Asked(envelope, user, given.stream, given.prior, given.explain, given.trial)
 
 
 def _result(scored: Scored) -> dict[str, Any]:
@@ -102,7 +111,7 @@ def _result(scored: Scored) -> dict[str, Any]:
     return result
 
 
-def _admitted_query(service: Service, call: Call) -> ScoreQuery:
+def _admitted_query(service: Service, call: Call) -> _Asked:
     _ = service.filter.view  # Raises `Unavailable` while loading.
     query = _query(call.query)
     if query.explain:
