@@ -5,6 +5,7 @@ session, which may deliver several mails.
 """
 
 import struct
+from functools import lru_cache
 
 from postprior.doors.common.errors import Malformed
 from postprior.doors.milter import replies
@@ -76,9 +77,9 @@ class Conversation:
                     at = _read_headers(data, at, macros, headers)
                 self.transaction.add_headers(headers)
             elif command == _NEGOTIATE:
-                self.agreed = _agreement(data[start:end])
+                self.agreed, answer = _negotiate(data[start : min(end, start + _OFFER.size)])
                 options = self.agreed.options
-                answers.append(replies.negotiated(self.agreed))
+                answers.append(answer)
                 continue
             elif command in _NO_REPLY:
                 self._take_step(command, data[start:end])
@@ -145,15 +146,17 @@ def _read_headers(data: bytes, at: int, macros: bytes, headers: list[bytes]) -> 
     return at
 
 
-def _agreement(offer: bytes) -> replies.Agreement:
-    """Never more than is offered, or Postfix fails the milter."""
+@lru_cache(maxsize=8)  # A mail server makes the same offer in every session.
+def _negotiate(offer: bytes) -> tuple[replies.Agreement, bytes]:
+    """What is agreed, and the reply. Never more than is offered, or Postfix fails the milter."""
     if len(offer) < _OFFER.size:
         raise Malformed("the options are cut short")
-    version, actions, options = _OFFER.unpack_from(offer)
+    version, actions, options = _OFFER.unpack(offer)
     if version < _OLDEST_VERSION:
         raise Malformed(f"the milter protocol must be version {_OLDEST_VERSION} or later")
-    return replies.Agreement(
+    agreed = replies.Agreement(
         min(version, _NEWEST_VERSION),
         actions & (replies.ADD_HEADERS | replies.CHANGE_HEADERS),
         options & _WANTED_OPTIONS,
     )
+    return agreed, replies.negotiated(agreed)
