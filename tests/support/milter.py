@@ -3,6 +3,7 @@
 import re
 import socket
 import struct
+from contextlib import suppress
 
 EVERY_ACTION, EVERY_OPTION = 0x1FF, 0x1FFFFF
 QUEUE_ID = b"4XyZ12AbC"
@@ -82,7 +83,7 @@ class MailServer:
         return self
 
     def __exit__(self, *_):
-        with self.socket, self._replies:
+        with self.socket, self._replies, suppress(ConnectionError):
             self._unsent += packet(b"A"), packet(b"Q")
             self.flush()
 

@@ -188,6 +188,19 @@ def test_while_the_model_loads_mail_goes_through_unmarked(tmp_path):
         assert loading.metric("postprior_requests_total", door="milter", outcome="unavailable") == 1
 
 
+def test_a_stop_finishes_the_mail_that_has_begun_and_closes_idle_sessions(tmp_path):
+    with MailService(tmp_path) as stopping, MailServer(stopping.milter_port) as busy:
+        idle = MailServer(stopping.milter_port)
+        busy.connect().envelope()
+        busy.content(HAM)
+        stopping.process.terminate()
+        with idle.socket:
+            assert receive_all(idle.socket) == b""
+
+        assert b"X-Spam-Status: No" in changed(HAM, busy.end())
+        assert stopping.process.wait(60) == 0
+
+
 def test_a_session_may_be_silent_but_a_mail_may_not_stall(strict):
     with MailServer(strict.milter_port) as waiting:
         waiting.connect().envelope()

@@ -147,7 +147,8 @@ def test_a_body_that_repeats_the_headers_is_the_whole_mail_only_without_a_queue_
 
     assert delivered(session() + transaction(doubled)).identity == read_mail(doubled).identity
     assert delivered(offer() + transaction(doubled, b"")).identity == read_mail(mail).identity
-    assert delivered(offer() + transaction(mail, b"")).identity == read_mail(mail).identity
+    for other in (mail, mail.replace(b"body", b"Subject: hello\n\nbody")):
+        assert delivered(offer() + transaction(other, b"")).identity == read_mail(other).identity
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ _SESSION_STEPS, _MAIL_STEPS = (b"C", b"H"), frozenset((b"M", b"R", b"T", b"L", b
 # Postfix writes these as `?`. In a greeting they could end the header, or hide the address.
 _UNSAFE = bytes((*range(33), *range(127, 256))) + b'<>()\\";@'
 _MADE_SAFE = bytes.maketrans(_UNSAFE, b"?" * len(_UNSAFE))
+_HEADER_END = re.compile(rb"\n(?![ \t])")
 _CONTROL = re.compile(rb"[\x00-\x1f]")
 
 
@@ -158,9 +159,19 @@ class Transaction:
             return self._body.startswith(self.head.partition(b":")[0])
         if _queue_id(macros) or not self.head:
             return False
-        # Stalwart trims values, and blanks those that are not UTF-8.
-        repeated = b"".join(self._body[:INLINE_BYTES].partition(b"\r\n\r\n")[0].split())
-        return repeated.startswith(b"".join(self.head.partition(b"\n")[0].split()))
+        # Under another name, Stalwart still trims values, and blanks those that are not UTF-8.
+        sent = _fields(self.head[:INLINE_BYTES])
+        repeated = _fields(self._body[:INLINE_BYTES].partition(b"\r\n\r\n")[0])
+        return len(sent) == len(repeated) and all(
+            name == again[0] and value in (b"", again[1])
+            for (name, value), again in zip(sent, repeated, strict=True)
+        )
+
+
+def _fields(head: bytearray) -> list[tuple[bytes, bytes]]:
+    """Each header's name and value, without white space."""
+    fields = (b"".join(each.split()).partition(b":") for each in _HEADER_END.split(head))
+    return [(name, value) for name, _, value in fields if name]
 
 
 def _queue_id(macros: dict[bytes, bytes]) -> bytes:
