@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
@@ -62,6 +63,7 @@ def changed_settings(
 class Calibrator:
     def __init__(self, replica: Replica, clock: Callable[[], float]) -> None:
         self._replica, self._clock = replica, clock
+        self._refitting = threading.Lock()
 
     def configure(self, changes: Mapping[str, object]) -> None:
         """Change settings. If that changes the evidence, the same write holds a new calibration."""
@@ -91,7 +93,8 @@ class Calibrator:
 
         self._replica.catch_up()
         wanted = self._replica.view.progress.changes
-        self._replica.write(plan)
+        with self._refitting:  # An import ends by asking for a refit, just as upkeep starts one.
+            self._replica.write(plan)
 
     def refit_is_due(self) -> bool:
         view = self._replica.view
