@@ -66,12 +66,14 @@ def read_content(content_type: str, transfer_encoding: str, disposition: str) ->
     if name:
         name = decode_header(name[-_MAX_ENCODED_NAME_CHARS:], charset).strip()[-_MAX_NAME_CHARS:]
     # The charset and the encoding are no facts: servers change them on the way.
-    stated = (("type", media_type), ("attachment", name))
+    facts = [f"type:{media_type}"] if media_type else []
+    if name:
+        facts.append(f"attachment:{name}")
     suffix = name.rpartition(".")[2].lower()
     if not media_type.startswith("multipart/"):
         media_type = _TYPES_BY_SUFFIX.get(suffix, media_type)
     is_container = media_type.startswith(("multipart/", "message/"))
-    flowing = _word(parameters.get("format", "")), _word(parameters.get("delsp", ""))
+    deletes_spaces = "delsp" in parameters and _word(parameters["delsp"]) == "yes"
     return Content(
         media_type,
         # Senders write us-ascii by default, so it says nothing about the 8-bit bytes they send.
@@ -79,9 +81,9 @@ def read_content(content_type: str, transfer_encoding: str, disposition: str) ->
         parameters.get("boundary", "").strip().encode("latin-1", "replace"),
         encoding,
         _word(disposition) == "attachment",
-        tuple(f"{kind}:{value}" for kind, value in stated if value),
+        tuple(facts),
         "" if is_container else _PACKINGS.get(media_type) or _PACKINGS.get(suffix, ""),
-        flowing == ("flowed", "yes"),
+        deletes_spaces and _word(parameters.get("format", "")) == "flowed",
     )
 
 
