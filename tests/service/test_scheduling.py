@@ -32,10 +32,10 @@ def slice_nanoseconds():
 def test_the_writers_threads_all_run_in_the_background():
     def writer():
         run_in_background()
-        return priority(), in_a_thread(priority)
+        return priority(), in_a_thread(priority), in_a_thread(slice_nanoseconds)
 
     lowered = os.SCHED_BATCH, min(os.nice(0) + 5, 19)
-    assert in_a_thread(writer) == (lowered, lowered)
+    assert in_a_thread(writer) == (lowered, lowered, slice_nanoseconds() and 4_000_000)
 
 
 def test_the_event_loop_alone_gets_short_slices_and_no_more_of_a_core():
