@@ -4,7 +4,9 @@ It knows what the recipes ask for. It runs a unit's command as its user, with it
 folders, and waits for its report of readiness. It applies no sandbox.
 """
 
+import os
 import shlex
+import signal
 import socket
 import subprocess
 import sys
@@ -48,7 +50,8 @@ def _start_unit(name):
         with Path(f"/var/log/{name}.out").open("ab") as log:
             command = [*as_user, *unit["ExecStart"].split()]
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            daemon = subprocess.Popen(command, env=variables, **streams)
+            daemon = subprocess.Popen(command, env=variables, start_new_session=True, **streams)
+        Path(f"/run/{name}.pid").write_text(str(daemon.pid))
         while unit.get("Type") == "notify":
             assert daemon.poll() is None, f"{name} has exited"
             try:
@@ -60,6 +63,8 @@ def _start_unit(name):
 
 def _restart(name):
     if name.startswith("postprior"):
+        if (running := Path(f"/run/{name}.pid")).exists():
+            os.killpg(int(running.read_text()), signal.SIGKILL)
         _start_unit(name)
     elif name == "dovecot":
         script = "doveadm stop; dovecot >/var/log/dovecot.out 2>&1 </dev/null"

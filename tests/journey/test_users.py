@@ -1,16 +1,16 @@
 """Two mailboxes disagree about one sender, and each gets its way."""
 
-import smtplib
-
 import pytest
 
 from tests.journey import servers
+from tests.journey.mail_host import OUTSIDE_ADDRESS
 from tests.journey.people import Reader, fresh, send, settle
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.timeout(900)
 
 NEWSLETTER = (ROOT / "examples/newsletter.eml").read_bytes()
+RECEIVED = f"Received: from example.net (unknown [{OUTSIDE_ADDRESS}])\n".encode()
 TOKEN = "a$b`c"
 
 
@@ -53,10 +53,16 @@ def test_one_mail_for_several_people_goes_where_each_wants_it(host, start_servic
     assert (folder, copy["X-Spam-Flag"]) == ("Junk", "YES")
     assert "POSTPRIOR_MEMORY" in copy["X-Spam-Status"]
 
+    def deliver_directly(reader, name, headers):
+        mail = RECEIVED + fresh(NEWSLETTER)
+        host.run("/usr/lib/dovecot/dovecot-lda", "-d", f"{name}@example.com", input=headers + mail)
+        return reader.receive(mail)[0]
+
+    # Mail that Postprior has not marked, as in shadow mode, is left alone.
+    assert deliver_directly(bob, "bob", b"") == "INBOX"
+
     # If Postprior stops between the milter and the delivery, the headers decide.
+    marked = b"X-Spam-Flag: YES\nX-Spam-Probability: 0.99\n"
+    assert deliver_directly(ann, "ann", marked) == "INBOX"
     service.stop()
-    late = fresh(NEWSLETTER)
-    with smtplib.LMTP("127.0.0.1", 24, "example.com") as lmtp:
-        marked = f"X-Spam-Flag: YES\nX-Spam-Probability: 0.99\n{late.decode()}"
-        lmtp.sendmail("someone@example.net", "ann@example.com", marked)
-    assert ann.receive(late)[0] == "Junk"
+    assert deliver_directly(ann, "ann", marked) == "Junk"
