@@ -1,10 +1,13 @@
 """Keeps account of what sources gave no message for."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from tqdm import tqdm
+
 from postprior.cli.output import printable, tell_of
-from postprior.sources import Item, LeftOut, Skip
+from postprior.sources import Item, LeftOut, Skip, UnusedPattern
 
 _KEPT_SKIPS = 1000
 _NAMED_IN_MAILBOXES = 20
@@ -25,6 +28,8 @@ class Skips:
         for entry in entries:
             if isinstance(entry, Item):
                 yield entry
+            elif isinstance(entry, UnusedPattern):
+                tqdm.write(printable(f"warning: {entry.place} {entry.reason}"), file=sys.stderr)
             elif isinstance(entry, LeftOut):
                 self.left_out[entry.reason] += entry.count
             else:

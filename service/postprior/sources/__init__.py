@@ -1,6 +1,6 @@
 """Training files and mailboxes, as people have them: one streaming reader for every command."""
 
-from postprior.sources.item import Item, LeftOut, Skip, SourceError
+from postprior.sources.item import Item, LeftOut, Skip, SourceError, UnusedPattern
 from postprior.sources.mailboxes import read_mailboxes
 from postprior.sources.options import SourceOptions
 from postprior.sources.reader import Source, read_all
@@ -14,6 +14,7 @@ __all__ = [
     "Source",
     "SourceError",
     "SourceOptions",
+    "UnusedPattern",
     "read_all",
     "read_mailboxes",
 ]

@@ -86,3 +86,11 @@ class Skip:
 @dataclass(frozen=True, slots=True)
 class LeftOut(Skip):
     """Mail that is passed over on purpose, such as a draft. It is no fault."""
+
+
+@dataclass(frozen=True, slots=True)
+class UnusedPattern(LeftOut):
+    """A flag whose pattern named no folder, perhaps by a typing mistake. `place` quotes it."""
+
+    reason: str = "matches no folder"
+    count: int = 0

@@ -10,7 +10,7 @@ from blake3 import blake3
 
 from postprior.sources.folder_names import Role
 from postprior.sources.folders import maildir_files
-from postprior.sources.item import Item, LeftOut, Skip, SourceError
+from postprior.sources.item import Folder, Item, LeftOut, Skip, SourceError, UnusedPattern
 from postprior.sources.mail_file import read_one
 from postprior.sources.mail_headers import MailHeaders
 from postprior.sources.mailbox_tree import FoundFolder, find_folders
@@ -34,29 +34,34 @@ def read_mailboxes(roots: Sequence[str], selection: Selection) -> Iterator[Item 
 def _read_roots(roots: Sequence[str], selection: Selection) -> Iterator[Item | Skip]:
     # Junk comes last, so that mail which one user junked and another kept counts as ham.
     junk: list[FoundFolder] = []
-    is_empty = True
+    is_empty, unused = True, selection.patterns()
     for found in (found for root in roots for found in find_folders(Path(root))):
         is_empty &= isinstance(found, LeftOut)
         if isinstance(found, Skip):
             yield found
             continue
+        unused -= selection.patterns(found.folder)
         role = selection.role(found.folder.owner, found.folder.levels)
         if role == "inbox" and found.may_be_account:
             role = "doubtful"
         if role == "junk":
             junk.append(found)
         else:
-            yield from _read_folder(found, role, selection)
+            yield from _read_folder(found, role, selection, unused)
     for found in junk:
-        yield from _read_folder(found, "junk", selection)
+        yield from _read_folder(found, "junk", selection, unused)
     if is_empty:
         raise SourceError(
             f"{roots[0]}: found no Maildir or mbox. Unpack a zip or tar archive first, and give "
             "loose mail with --spam and --ham"
         )
+    yield from (UnusedPattern(f"{flag} {pattern}") for flag, pattern in sorted(unused))
 
 
-def _read_folder(found: FoundFolder, role: Role, selection: Selection) -> Iterator[Item | Skip]:
+def _read_folder(
+    found: FoundFolder, role: Role, selection: Selection, unused: set[tuple[str, str]]
+) -> Iterator[Item | Skip]:
+    """Takes the patterns that name a mail's Gmail label out of `unused`."""
     folder, place = found.folder, str(found.path)
     reason = REASON_BY_ROLE.get(role)
     if selection.excludes(folder.owner, folder.levels):
@@ -72,6 +77,9 @@ def _read_folder(found: FoundFolder, role: Role, selection: Selection) -> Iterat
             return
         for entry in _read_mails(found, selection):
             entry = replace(entry, folder=folder)
+            if unused and isinstance(entry, Item):
+                for label in entry.marks.gmail_labels or ():
+                    unused -= selection.patterns(Folder("", tuple(label.split("/"))))
             yield selection.by_folder(entry, role) if isinstance(entry, Item) else entry
     except SourceError as error:
         yield replace(Skip.of(place, error), folder=folder)

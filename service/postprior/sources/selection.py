@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Literal
 
 from postprior.sources.folder_names import Role, means_unread, role_of
-from postprior.sources.item import Item, LeftOut, Marks
+from postprior.sources.item import Folder, Item, LeftOut, Marks
 
 Includable = Literal["trash", "drafts", "sent", "deleted", "unread"]
 
@@ -47,6 +47,20 @@ class Selection:
 
     def excludes(self, owner: str, levels: Sequence[str]) -> bool:
         return _matches(self.excluded, owner, levels)
+
+    def patterns(self, folder: Folder | None = None) -> set[tuple[str, str]]:
+        """Each pattern after its flag: all of them, or those that name this folder."""
+        by_flag = {
+            "--spam-folder": self.spam_folders,
+            "--ham-folder": self.ham_folders,
+            "--exclude": self.excluded,
+        }
+        return {
+            (flag, pattern)
+            for flag, patterns in by_flag.items()
+            for pattern in patterns
+            if folder is None or _matches([pattern], *folder)
+        }
 
     def role(self, owner: str, levels: Sequence[str]) -> Role:
         """The role of a folder. One inside Junk, Trash, Drafts or Sent shares its parent's."""

@@ -162,3 +162,17 @@ def test_the_report_shows_both_filters_and_the_mail_that_only_one_got_right(run,
         assert f"{MARKUP} {WRONG_HAM[0]}" in shown
         assert page.locator("script, img, a").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_pattern_that_names_no_folder_is_pointed_out(run, tmp_path):
+    write(tmp_path / "example.org/bob/cur/1:2,S", "Subject: kept\n\n")
+    write(tmp_path / "example.org/bob/.Ads/cur/1:2,S", "Subject: ad\n\n")
+    takeout = "From 1@xxx Mon Jan 05 09:00:00 +0000 2026\nX-Gmail-Labels: Offers\nSubject: a\n\n"
+    write(tmp_path / "ann/Takeout/Mail/All mail.mbox", takeout)
+    flags = "--spam-folder", "Ads", "--spam-folder", "Offers", "--exclude", "bobb@*"
+
+    said = run("train", "--mailboxes", tmp_path, "--dry-run", *flags)
+
+    assert "Would learn 2 spam and 1 ham" in said
+    warnings = [line for line in said.splitlines() if line.startswith("warning")]
+    assert warnings == ["warning: --exclude bobb@* matches no folder"]
