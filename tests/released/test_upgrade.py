@@ -6,6 +6,7 @@ from contextlib import closing
 import msgpack
 import pytest
 
+from postprior.cli.main import main
 from postprior.errors import Incompatible, Unavailable
 from postprior.schema.features import FORMAT_1_VALUES
 from postprior.schema.state import RECORD, SCORING, ModelSettings
@@ -188,3 +189,18 @@ def test_every_setting_since_format_1_belongs_to_a_feature():
     released = json.loads(json.loads(next(sections)[1])["state"]["scoring"])["settings"]
 
     assert ModelSettings.model_fields.keys() - released.keys() == FORMAT_1_VALUES.keys()
+
+
+def test_the_first_release_reads_an_audits_withdrawal_and_undoes_it(tmp_path):
+    place = StoreOptions(store=str(tmp_path / "model.sqlite"))
+    right = rows(60, 60, clarity=0.8)
+    wrong = [row | {"label": "ham"} for row in rows(4, 0, start=500, clarity=0.9)]
+    with Server(tmp_path, place.store, program=released_postprior()) as old:
+        post(old, "import", right + wrong).raise_for_status()
+
+    assert main(["audit", "--forget", "--store", place.store]) == 0
+
+    with Server(tmp_path, place.store, program=released_postprior()) as old:
+        assert old.model()["checksum"] == direct_checksum(right)
+        old.http.delete("/v1/batches", params={"source": "audit"}).raise_for_status()
+        assert old.model()["checksum"] == direct_checksum(right + wrong)
