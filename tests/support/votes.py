@@ -14,6 +14,12 @@ class Said(NamedTuple):
     user: str | None = None
     confident: str | None = None
     capped: bool = False
+    doubted: bool = False
+    discounted: bool = False
+
+    @property
+    def contradicts(self):
+        return self.label != "forget" and self.confident not in (None, self.label)
 
 
 def deciding(said):
@@ -26,7 +32,9 @@ def deciding(said):
     latest = {each.user: each for each in said if each.user}.values()
     votes = sorted(each for each in latest if each.label != "forget" and not each.capped)
     tally = Counter(each.label for each in votes)
-    is_held = len(votes) == 1 and votes[0].confident not in (None, votes[0].label)
-    if tally["spam"] != tally["ham"] and not is_held:
-        return next(each for each in votes if each.label == max(tally, key=tally.get))
+    if tally["spam"] != tally["ham"]:
+        most = [each for each in votes if each.label == max(tally, key=tally.get)]
+        weight = sum(0 if x.discounted else 1 if x.doubted or x.contradicts else 2 for x in most)
+        if weight >= 2 or len(most) >= 5:
+            return most[0]
     return best or said[0]._replace(label="forget")

@@ -7,6 +7,7 @@ from postprior.filter.personal import checksum
 from postprior.ledger.batches import Batch
 from postprior.ledger.claims import Claim, Claims
 from postprior.ledger.draft import Draft
+from postprior.ledger.reporter_record import record_of
 from postprior.replica.replica import Replica
 from postprior.schema.memory import Report, memory_key, pack_reports, unpack_reports
 from postprior.store.protocol import Space, Stale
@@ -15,7 +16,8 @@ from postprior_model.counts import unpack_tokens
 from postprior_model.message import Label
 from postprior_model.tokens import Tokens
 
-CONFIDENT_LOG_ODDS = 3.6
+CONFIDENT_LOG_ODDS: dict[Label, float] = {"spam": 3.6, "ham": 2.2}
+"""Lower for ham: people often junk good mail that they do not want, and seldom rescue spam."""
 
 _DAY_SECONDS = 86_400
 
@@ -38,6 +40,8 @@ class Reporting:
         self._reports = unpack_reports(draft.read([self._key, *tokens])[0])
         self._latest = {report.identity: report for report in self._reports}
         self._today = {each.identity for each in self._reports if each.day == self._day}
+        reported = [report.identity for report in reversed(self._reports)]
+        self._record = record_of(replica.store, batch.user, reported, now)
 
     def vote(self, claim: Claim, identity: bytes, old: Claims, tokens: Tokens | None) -> Claim:
         """The claim as her vote. `tokens` are those of a message that is new to the ledger."""
@@ -49,7 +53,14 @@ class Reporting:
         has_voted = any(each.user == user and not each.capped for each in old)
         is_spent = len(self._today) >= self._replica.view.settings.votes_per_day
         self._today.add(identity)
-        vote = claim._replace(user=user, confident=confident, capped=is_spent and not has_voted)
+        is_news = claim.label not in (confident, "forget")
+        vote = claim._replace(
+            user=user,
+            confident=confident,
+            capped=is_spent and not has_voted,
+            doubted=is_news and self._record.is_doubted,
+            discounted=is_news and self._record.is_discounted,
+        )
         self._reports.append(self._report(vote, identity))
         self._latest[identity] = self._reports[-1]
         return vote
@@ -61,9 +72,8 @@ class Reporting:
             tokens = unpack_tokens(row)
         with self._replica.read_lock:
             score = self._replica.view.model.score(tokens)
-        if score.reason or abs(score.log_odds) < CONFIDENT_LOG_ODDS:
-            return None
-        return "spam" if score.log_odds > 0 else "ham"
+        side: Label = "spam" if score.log_odds > 0 else "ham"
+        return None if score.reason or abs(score.log_odds) < CONFIDENT_LOG_ODDS[side] else side
 
     def _lost(self, identity: bytes) -> Exception:
         """The message's tokens were not there: it left the ledger meanwhile, or they are lost."""

@@ -12,7 +12,7 @@ from postprior.schema.memory import memory_key, unpack_reports
 from postprior.schema.rules import Action, Owner, unpack_rules
 from postprior.store.protocol import Index
 
-HoldReason = Literal["confident_verdict", "daily_cap"]
+HoldReason = Literal["confident_verdict", "poor_record", "daily_cap"]
 Standing = Literal["agreed", "outvoted", "held", "capped", "withdrawn", "expired"]
 
 
@@ -86,7 +86,7 @@ def newest_held(replica: Replica, limit: int) -> list[HeldVote]:
             vote.user,
             vote.label,
             vote.at / 1e6,
-            "daily_cap" if vote.capped else "confident_verdict",
+            "daily_cap" if vote.capped else "poor_record" if vote.doubted else "confident_verdict",
             senders.get((vote.user, identity)),
         )
         for identity, vote in votes

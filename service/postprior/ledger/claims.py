@@ -22,6 +22,8 @@ MAX_CLAIMS = 32
 """Of one user on one message, and of all that have no user."""
 MAX_VOTERS = 1000
 """On one message. Those who come later only change their own verdicts."""
+SURE_VOTERS = 5
+"""So many who agree are believed, whatever their records."""
 SELF_LEARNING = "self-learning"
 """The source of the filter's own lessons."""
 SAMPLE_INDEX: dict[Label, Index] = {"spam": Index.SPAM_SAMPLES, "ham": Index.HAM_SAMPLES}
@@ -47,6 +49,10 @@ class Claim(NamedTuple):
     """The model's verdict when the message got its first vote, if that verdict was confident."""
     capped: bool = False
     """Whether the vote came past the user's daily cap, and so does not count."""
+    doubted: bool = False
+    """Whether the user's record was poor, so that the vote decides nothing alone."""
+    discounted: bool = False
+    """Whether it had been poor for some time, so that the vote does not second another either."""
 
 
 Claims = tuple[Claim, ...]
@@ -122,16 +128,23 @@ def _age(claim: Claim) -> int:
     return claim.at
 
 
-def _majority(claims: Claims) -> list[Claim]:
-    """The votes for the label that most users give, oldest first. A tie gives none, and so does a
-    lone vote against a confident verdict."""
+def _leading(claims: Claims) -> list[Claim]:
+    """The votes for the label that most users give, oldest first. A tie gives none."""
     votes = sorted([each for each in latest_votes(claims).values() if not each.capped], key=_age)
     spam, ham = ([each for each in votes if each.label == label] for label in LABELS)
-    if len(spam) == len(ham):
-        return []
-    most = max(spam, ham, key=len)
-    is_held = len(spam) + len(ham) == 1 and most[0].confident not in (None, most[0].label)
-    return [] if is_held else most
+    return [] if len(spam) == len(ham) else max(spam, ham, key=len)
+
+
+def contradicts_verdict(vote: Claim) -> bool:
+    return vote.label != "forget" and vote.confident not in (None, vote.label)
+
+
+def _majority(claims: Claims) -> list[Claim]:
+    """The leading votes, unless they must wait for another user or an operator."""
+    votes = _leading(claims)
+    believed = [each for each in votes if not each.discounted or len(votes) >= SURE_VOTERS]
+    may_stand_alone = believed and not (believed[0].doubted or contradicts_verdict(believed[0]))
+    return votes if len(believed) > 1 or may_stand_alone else []
 
 
 def is_self_learned(claim: Claim) -> bool:
@@ -164,19 +177,20 @@ def winner(claims: Claims) -> Claim:
 
 def held_votes(claims: Claims) -> list[Claim]:
     """The votes that wait for an operator or another user: a lone one against a confident verdict,
-    and those past their user's daily cap."""
+    doubted ones, and those past their user's daily cap."""
     votes = [each for each in latest_votes(claims).values() if each.label != "forget"]
     if not votes:
         return []
     best = winner(claims)
     if (best.user and best.label != "forget") or (best.user is None and best.kind == "correction"):
         return []
-    is_tied = sum(not each.capped for each in votes) > 1
+    leading = {each.user for each in _leading(claims)}
     answered_at = best.at if best.user is None and best.kind == "sample" else -1
     return [
         each
         for each in votes
-        if (each.capped or not is_tied) and each.label != best.label and each.at > answered_at
+        if each.capped or each.user in leading
+        if each.label != best.label and each.at > answered_at
     ]
 
 

@@ -51,7 +51,7 @@ FEATURES: tuple[Feature, ...] = (
         settings={"votes_per_day": 100},
         spaces=(Space.MEMORIES,),
         followed_spaces=(Space.MEMORIES,),
-        claim_fields=("user", "confident", "capped"),
+        claim_fields=("user", "confident", "capped", "doubted", "discounted"),
     ),
     Feature("rules", spaces=(Space.RULES,), followed_spaces=(Space.RULES,)),
     Feature("journal", settings={"journal_days": 0, "journal_megabytes": 500}),

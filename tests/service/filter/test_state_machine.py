@@ -2,6 +2,7 @@
 merge in any order, on two replicas, against plain lists of what was said."""
 
 import io
+import math
 from copy import deepcopy
 
 import pytest
@@ -66,7 +67,20 @@ class Oracle:
             first = min(x for x in peers if x.order > disputed)
         return first.order, self.days[first.batch], first.batch
 
-    def add(self, number, said, confident):
+    def record(self, user, today):
+        """Whether she is doubted, and whether discounted. No message here has five voters."""
+        numbers, unbacked = {number for number, x in self.reports if x.user == user}, []
+        for claims in filter(None, map(self.claims.get, numbers)):
+            vote, best = max((x for x in claims if x.user == user), default=None), deciding(claims)
+            backed = best.label if best.user is None and best.kind != "automatic" else None
+            if vote and vote.contradicts and vote.label != backed:
+                unbacked.append(self.days[vote.batch])
+        if 2 * len(unbacked) < len(numbers):
+            return False, False
+        discounted = sum(day < today for day in unbacked) >= 2
+        return discounted or len(unbacked) >= 3, discounted
+
+    def add(self, number, said, confident, record):
         claims = self.claims.setdefault(number, [])
         if said.user:
             day = self.days[said.batch]
@@ -76,6 +90,8 @@ class Oracle:
                 confident=next((x.confident for x in claims if x.user), confident),
                 capped=len(today) >= VOTES_PER_DAY and not has_voted,
             )
+            if said.label not in (said.confident, "forget"):
+                said = said._replace(doubted=record[0], discounted=record[1])
             self.reports.append((number, said))
         claims.append(said)
 
@@ -112,7 +128,8 @@ class Oracle:
 
 def confident_verdict(spam_filter, number):
     score = spam_filter.score(ScoreRequest(message(number)), trial=True).score
-    return score.verdict if not score.reason and abs(score.log_odds) >= CONFIDENT_LOG_ODDS else None
+    is_sure = abs(score.log_odds) >= CONFIDENT_LOG_ODDS.get(score.verdict, math.inf)
+    return score.verdict if is_sure else None
 
 
 def test_the_replicas_always_hold_what_was_said(new_filter, new_place, clock):
@@ -151,10 +168,12 @@ def test_the_replicas_always_hold_what_was_said(new_filter, new_place, clock):
                 (steps, kind, user),
                 self.day,
             )
+            record = user and self.oracle.record(user, self.day)
             for number, label in steps:
                 self.order += 1
                 confident = user and confident_verdict(self.filters[replica], number)
-                self.oracle.add(number, Said(self.order, label, kind, batch_id, user), confident)
+                said = Said(self.order, label, kind, batch_id, user)
+                self.oracle.add(number, said, confident, record)
             self.send(replica, batch_id)
             self.settle(replica)
 

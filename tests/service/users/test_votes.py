@@ -8,6 +8,7 @@ import pytest
 from postprior.archive.verify import verify
 from postprior.errors import Conflict, Invalid
 from postprior.filter import users
+from postprior.filter.request import ScoreRequest
 from postprior.ledger import claims
 from postprior.ledger.batches import Batch, Labelled
 from postprior.schema import memory
@@ -117,6 +118,50 @@ def test_a_lone_vote_against_a_confident_verdict_waits(trained, second):
     assert (label_of(trained, mail()), held(trained)) == ("spam", [])
     trained.teacher.undo(agreed.id)
     assert (trained.view.counts.checksum, len(held(trained))) == (before, 1)
+
+
+def plain_ham(spam_filter, count):
+    def log_odds(raw):
+        return spam_filter.score(ScoreRequest(spam_filter.read(raw)), trial=True).score.log_odds
+
+    return sorted(map(mail, range(3 * count)), key=log_odds)[:count]
+
+
+def test_who_keeps_contradicting_the_filter_decides_nothing_alone(trained):
+    def junk_unheard_words(user, stem):
+        row = {"label": "spam", "text": " ".join(stem + letter for letter in "abcdefgh")}
+        return trained.teacher.learn(batch_of([row], kind="correction", user=user))
+
+    *earlier, third = plain_ham(trained, 3)
+    report(trained, "ann", "spam", *earlier)
+    assert junk_unheard_words("ann", "first").learned
+    report(trained, "ann", "spam", third)
+
+    assert junk_unheard_words("ann", "second").held
+    assert held(trained)[0] == ("ann", "poor_record")
+    assert report(trained, "ann", "spam", mail(3, like="spam")).learned, "the filter agrees"
+    assert junk_unheard_words("bo", "second").learned
+
+    report(trained, None, "spam", third)
+    assert junk_unheard_words("ann", "third").learned, "an operator has backed her"
+
+
+def test_those_whom_nobody_backs_stop_seconding_each_other(trained, clock):
+    junkers = [f"junker{number}" for number in range(5)]
+    first, second, third, *others = plain_ham(trained, 18)
+    for number, user in enumerate(junkers):
+        report(trained, user, "spam", *others[number::5])
+    ids = [report(trained, user, "spam", first).id for user in junkers[:2]]
+    assert label_of(trained, first) == "spam", "within the hour, others may yet agree"
+    trained.teacher.undo(ids[1])
+
+    clock.advance(3600)
+    report(trained, junkers[4], "spam", third)
+    for user in (*junkers[:3], "ann"):
+        assert report(trained, user, "spam", second).held
+    assert report(trained, junkers[3], "spam", second).learned, "five are always believed"
+    assert [report(trained, user, "spam", third).learned for user in ("ann", "bo")] == [0, 1]
+    assert verify(trained.replica.store).ok
 
 
 def test_her_own_lesson_does_not_hold_back_her_change_of_mind(trained):
