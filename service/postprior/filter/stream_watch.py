@@ -10,6 +10,7 @@ from itertools import islice
 
 from postprior.errors import NotFound, StoreDamaged
 from postprior.filter.filter import Filter
+from postprior.filter.streams import stream_named
 
 _STREAMS_A_TURN = 2
 
@@ -24,7 +25,8 @@ class StreamWatch:
         self._filter.streams.show()
         now = time.monotonic()
         for name in self._filter.traffic.store_streams():
-            self._due_monotonic.setdefault(name, now + pause_seconds)
+            if self._needs_estimate(name):
+                self._due_monotonic.setdefault(name, now + pause_seconds)
         due = (name for name, at in self._due_monotonic.items() if at <= now)
         for name in list(islice(due, _STREAMS_A_TURN)):
             del self._due_monotonic[name]
@@ -33,3 +35,8 @@ class StreamWatch:
                 self._metrics.show_estimate(name, estimate.estimate)
                 if moving:
                     self._due_monotonic[name] = now + pause_seconds
+
+    def _needs_estimate(self, name: str) -> bool:
+        with suppress(NotFound, StoreDamaged):
+            return self._metrics.is_shown(name) or stream_named(self._filter.view, name).auto_prior
+        return False

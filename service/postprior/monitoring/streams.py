@@ -38,6 +38,9 @@ class StreamMetrics(Collector):
             self._seen = version, {name: slot for name, slot in named if name}
         return self._seen[1]
 
+    def is_shown(self, stream: str) -> bool:
+        return stream in self._by_name()
+
     def count_verdict(self, stream: str, verdict: str) -> None:
         self._by_name().get(stream, self._others).verdicts[verdict].inc()
 

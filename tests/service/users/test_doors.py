@@ -134,3 +134,20 @@ def test_the_commands_set_rules_and_show_and_erase_a_user(server):
     assert "e/va" in run("users", "list")
     assert "agreed  news@shop.example" in run("users", "show", "e/va")
     assert "votes 1, batches 1, rules 1, verdicts 1" in run("users", "erase", "e/va")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "user=f%C3%A9e%2Bx%40site.example&queue_id=Q+1&trial=false",
+        "trial=false&queue_id=Q%201&user=other&user=F%C3%A9e@site.example",
+        "%75ser=f%C3%A9e@site.example&queue_id=Q+1",
+        f"user=f%C3%A9e%2B{'x' * 300}@site.example&&queue_id=Q+1",
+    ],
+)
+def test_every_spelling_of_a_query_names_the_same_user_and_queue_id(server, query):
+    server.http.post(f"/v1/score?{query}", content=mail(7)).raise_for_status()
+    (entry,) = server.http.get("/v1/verdicts?limit=1").json()["verdicts"]
+    assert (entry["user"], entry["queue_id"]) == ("fée@site.example", "Q 1")
+    for bad in ("&users=1", "&prior=2", f"&user={'x' * 1001}"):
+        assert server.http.post(f"/v1/score?{query}{bad}", content=mail(7)).status_code == 422

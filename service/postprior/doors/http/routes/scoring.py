@@ -1,9 +1,10 @@
 """Verdicts."""
 
+import re
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Annotated, Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote_to_bytes
 
 import orjson
 from fastapi import APIRouter, Depends, Query, Response
@@ -24,6 +25,9 @@ from postprior_model.message import Message
 from postprior_model.score import Explanation, Verdict
 
 router = APIRouter(prefix="/v1", tags=["Score"])
+
+# A longer value stays in the query, where `ScoreQuery` checks its length.
+_NEW_EACH_TIME = re.compile(rb"(?:^|&)(user|queue_id)=([^&]{0,256})(?![^&])")
 
 
 class ScoreQuery(Input):
@@ -78,8 +82,24 @@ class ScoresOut(BaseModel):
     results: list[ScoreOut]
 
 
-@lru_cache(maxsize=64)
 def _query(query: bytes) -> _Asked:
+    """The user and the queue id differ from one request to the next, so they skip the cache."""
+    rest, *found = _NEW_EACH_TIME.split(query)
+    if not found:
+        return _cached_query(query)
+    asked = _cached_query(b"".join((rest, *found[2::3])))
+    envelope, user = asked.envelope, asked.user
+    for name, written in zip(found[::3], found[1::3], strict=True):
+        value = unquote_to_bytes(written.replace(b"+", b" ")).decode(errors="replace")
+        if name == b"user":
+            user = user_named(value) or None
+        else:
+            envelope = Envelope(None, (), value)
+    return _Asked(envelope, user, asked.stream, asked.prior, asked.explain, asked.trial)
+
+
+@lru_cache(maxsize=4096)
+def _cached_query(query: bytes) -> _Asked:
     pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
     given = ScoreQuery.model_validate(dict(pairs))
     envelope, user = Envelope(None, (), given.queue_id), user_named(given.user or "") or None
