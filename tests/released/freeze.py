@@ -1,5 +1,6 @@
 """Writes the fixtures of a new format: `python -m tests.released.freeze FOLDER`.
 
+It replaces what is in the folder, so name only that of a format which has not been released.
 `teach` and `answers` also check the earlier formats, so what they send must stay as it is.
 """
 
@@ -15,11 +16,16 @@ from pathlib import Path
 from postprior.archive.backup import back_up
 from postprior.filter import Filter
 from postprior.filter.request import ScoreRequest
+from postprior.filter.user_erasure import erase_user
 from postprior.ledger.batches import Batch, Labelled
+from postprior.ledger.claims import SELF_LEARNING
 from postprior.replica.folding import fold, trim
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
+from postprior_model import Classifier
 from postprior_model.mail import read_mail, read_text
+from tests.released import features
+from tests.support.padded import LONG_LESSONS
 from tests.support.processes import Redis
 
 NOW = 1_800_000_000
@@ -53,7 +59,7 @@ def answers(spam_filter):
         "messages": view.counts.messages,
         "prior": view.model.prior,
         "spam_threshold": view.settings.spam_threshold,
-        "batches": [record.id for record in spam_filter.teacher.batches(9)],
+        "batches": [x.id for x in spam_filter.teacher.batches(99) if x.source != SELF_LEARNING],
         "identities": [each.identity.hex() for each in scored],
         "log_odds": [each.score.log_odds for each in scored],
     }
@@ -61,7 +67,7 @@ def answers(spam_filter):
 
 def _fill(place):
     """Leaves part of the counts in the shards, and part in the log."""
-    ticks = itertools.count(NOW - 100)
+    ticks = itertools.count(NOW - 100, 0.01)
     spam_filter = Filter(open_store(place), clock=lambda: next(ticks))
     spam_filter.open(None, {"spam_threshold": 0.95})
     teach(spam_filter, lambda: (fold(spam_filter.replica), trim(spam_filter.replica, 0)))
@@ -69,8 +75,24 @@ def _fill(place):
     spam_filter.prior.set(0.2, "admin")
     for _, message in messages():
         spam_filter.score(ScoreRequest(message))
+    features.use_features(spam_filter)
     spam_filter.traffic.flush()
     return spam_filter
+
+
+def _classifier():
+    classifier = Classifier()
+    for label, message in list(messages())[:-10]:
+        classifier.learn(message, label)
+    classifier.learn(LONG_LESSONS[0]["text"], "spam", sample=False)
+    classifier.calibrate()
+    classifier.prior = 0.2
+    return classifier
+
+
+def classifier_answers(classifier):
+    log_odds = [classifier.score(message).log_odds for _, message in messages()]
+    return {"checksum": classifier.checksum, "log_odds": log_odds}
 
 
 def _commands(client):
@@ -85,7 +107,8 @@ def _commands(client):
 
 
 def freeze(folder, scratch):
-    folder.mkdir()
+    assert folder.name != "format-1", "format 1 has been released"
+    folder.mkdir(exist_ok=True)
     with closing(_fill(StoreOptions(store=str(scratch / "store"))).replica.store):
         pass
     (folder / "store.sqlite.gz").write_bytes(gzip.compress((scratch / "store").read_bytes()))
@@ -97,8 +120,21 @@ def freeze(folder, scratch):
         with (folder / "model.backup").open("wb") as file:
             back_up(spam_filter.replica, file, NOW)
         expected = answers(spam_filter) | {"now": NOW}
+        verdicts, log_odds = features.scores_of(spam_filter, features.probes())
+        expected |= {
+            "traffic": spam_filter.prior.estimate().estimate.sample_size,
+            "features": features.held_by_features(spam_filter),
+            "journal": features.journal_of(spam_filter),
+            "probes": {"sent": features.probes(), "verdicts": verdicts, "log_odds": log_odds},
+        }
         spam_filter.teacher.undo("corrections")
         expected["checksum_without_corrections"] = spam_filter.view.counts.checksum
+        spam_filter.teacher.undo_all(source=SELF_LEARNING)
+        erase_user(spam_filter.replica, spam_filter.journal, features.BO)
+        expected["checksum_after_erasure"] = spam_filter.view.counts.checksum
+
+    (folder / "model.classifier").write_bytes((classifier := _classifier()).dumps())
+    expected["classifier"] = classifier_answers(classifier)
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 

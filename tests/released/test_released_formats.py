@@ -15,9 +15,22 @@ from postprior.archive.file import Backup
 from postprior.archive.restore import restore
 from postprior.archive.verify import verify
 from postprior.filter import Filter
+from postprior.filter.user_erasure import erase_user
+from postprior.ledger.claims import SELF_LEARNING, Claim, is_self_learned, unpack_claims
+from postprior.replica import tables
+from postprior.schema.features import (
+    FEATURE_NAMES,
+    FEATURE_OF_CLAIM_FIELD,
+    FEATURE_OF_SPACE,
+    FORMAT_1_VALUES,
+)
+from postprior.schema.state import FORMAT
 from postprior.store import open_store
 from postprior.store.options import StoreOptions
-from tests.released.freeze import answers, teach
+from postprior.store.protocol import Space
+from postprior_model import Classifier
+from tests.released import features
+from tests.released.freeze import answers, classifier_answers, teach
 
 FORMATS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 
@@ -55,7 +68,8 @@ def test_a_released_store_opens_whole(folder, unpack, tmp_path, shared_redis):
         assert found == {name: expected[name] for name in found}
         assert verify(store).ok
         traffic = spam_filter.prior.estimate().estimate.sample_size
-        assert traffic == (0 if unpack is from_backup else len(expected["log_odds"]))
+        frozen_traffic = expected.get("traffic", len(expected["log_odds"]))
+        assert traffic == (0 if unpack is from_backup else frozen_traffic)
 
         # Ids are still known, so this is all retries; and the ledger can still be taken apart.
         teach(spam_filter)
@@ -64,5 +78,55 @@ def test_a_released_store_opens_whole(folder, unpack, tmp_path, shared_redis):
         assert spam_filter.view.counts.checksum == expected["checksum_without_corrections"]
 
 
-def test_the_first_format_is_here():
-    assert FORMATS[0].name == "format-1"
+@pytest.mark.parametrize("unpack", [from_sqlite, from_redis, from_backup])
+@pytest.mark.parametrize("folder", FORMATS[1:], ids=lambda folder: folder.name)
+def test_what_its_features_hold_is_kept(folder, unpack, tmp_path, shared_redis):
+    expected = json.loads((folder / "expected.json").read_text())
+    with closing(open_store(unpack(folder, tmp_path, shared_redis))) as store:
+        spam_filter = Filter(store, clock=lambda: expected["now"])
+        spam_filter.open()
+
+        found = features.held_by_features(spam_filter)
+        assert {name: found[name] for name in expected["features"]} == expected["features"]
+        journal = features.journal_of(spam_filter)
+        assert journal == ([] if unpack is from_backup else expected["journal"])
+        verdicts, log_odds = features.scores_of(spam_filter, expected["probes"]["sent"])
+        assert verdicts == expected["probes"]["verdicts"]
+        assert log_odds == pytest.approx(expected["probes"]["log_odds"], rel=1e-9)
+
+        spam_filter.teacher.undo("corrections")
+        spam_filter.teacher.undo_all(source=SELF_LEARNING)
+        erase_user(spam_filter.replica, spam_filter.journal, features.BO)
+        assert spam_filter.view.counts.checksum == expected["checksum_after_erasure"]
+
+
+@pytest.mark.parametrize("folder", FORMATS[1:], ids=lambda folder: folder.name)
+def test_a_saved_classifier_gives_the_same_scores(folder):
+    expected = json.loads((folder / "expected.json").read_text())["classifier"]
+    found = classifier_answers(Classifier.loads((folder / "model.classifier").read_bytes()))
+    assert found["checksum"] == expected["checksum"]
+    assert found["log_odds"] == pytest.approx(expected["log_odds"], rel=1e-9)
+
+
+def test_every_format_is_here():
+    assert [folder.name for folder in FORMATS] == [f"format-{n + 1}" for n in range(FORMAT)]
+
+
+def test_every_feature_is_frozen_with_all_its_parts(tmp_path):
+    """If this fails, use the new part in `features.py`, and freeze a store with it."""
+    names, settings, spaces, claims = set(), set(), set(), []
+    for folder in FORMATS:
+        with closing(open_store(from_sqlite(folder, tmp_path, None))) as store:
+            view = tables.load(store).view
+            names.update(view.state.record.features)
+            settings.update(x for x, y in FORMAT_1_VALUES.items() if getattr(view.settings, x) != y)
+            spaces.update(space for space in FEATURE_OF_SPACE if any(store.keys(space)))
+            keys = [(Space.CLAIMS, key) for page in store.keys(Space.CLAIMS) for key in page]
+            claims += [claim for row in store.read(keys)[1] for claim in unpack_claims(row)]
+
+    assert names == FEATURE_NAMES
+    assert settings == set(FORMAT_1_VALUES)
+    assert spaces == set(FEATURE_OF_SPACE)
+    for field in FEATURE_OF_CLAIM_FIELD:
+        assert any(getattr(claim, field) != Claim._field_defaults[field] for claim in claims), field
+    assert any(map(is_self_learned, claims))

@@ -1,0 +1,123 @@
+"""Uses every feature of the present format, and reads back what the features hold."""
+
+from dataclasses import asdict
+
+from postprior.filter import users
+from postprior.filter.request import Envelope, ScoreRequest
+from postprior.filter.rules import set_rule
+from postprior.journal.search import Search
+from postprior.ledger.claims import SELF_LEARNING
+from postprior.schema.rules import Owner
+from postprior.schema.streams import StreamSettings
+from postprior_model.mail import read_text
+from tests.support.authors import ELSEWHERE, mail, report
+from tests.support.contents import contents_of
+from tests.support.padded import LESSONS, LONG_LESSONS, padded
+from tests.support.samples import batch_of, rows
+
+ANN, BO, CY = "ann@site.example", "bo@site.example", "cy@site.example"
+STREAM = "site.example"
+SETTINGS = {
+    "passages": True,
+    "votes_per_day": 8,
+    "journal_days": 7,
+    "journal_megabytes": 100,
+    "self_learn_per_day": 500,
+}
+
+
+def use_features(spam_filter):
+    spam_filter.calibrator.configure(SETTINGS)
+    spam_filter.teacher.learn(batch_of([*LESSONS, LONG_LESSONS[0]], id="generated"))
+    spam_filter.calibrator.calibrate()
+
+    spam_filter.streams.put(STREAM, StreamSettings(spam_threshold=0.97))
+    spam_filter.prior.set(0.05, "admin", stream=STREAM)
+    set_rule(spam_filter.replica, Owner("stream", STREAM), "ads.example", "block")
+    set_rule(spam_filter.replica, Owner("user", BO), "offers@shop.example", "allow")
+
+    # Votes of every standing: a majority, a tie, held, discounted, and past the day's allowance.
+    for user, label in ((ANN, "spam"), (BO, "ham"), (CY, "ham")):
+        report(spam_filter, user, label, mail(0), id=f"majority {user}")
+    for user, label in ((ANN, "spam"), (BO, "ham")):
+        report(spam_filter, user, label, mail(1), id=f"tie {user}")
+    report(
+        spam_filter, ANN, "spam", *map(mail, range(2, 7)), id="held", at=spam_filter.clock() - 7200
+    )
+    report(spam_filter, ANN, "spam", *map(mail, range(20, 23)), id="discounted and capped")
+
+    for number, probe in enumerate(probes()):
+        envelope = Envelope("bounce@shop.example", (BO,), f"Q{number}")
+        spam_filter.score(_request(spam_filter, probe)._replace(envelope=envelope))
+    spam_filter.recorder.flush()
+    report(spam_filter, None, "ham", probes()[0]["raw"].encode(), id="of a verdict")
+
+    spam_filter.calibrator.configure({"self_learn": True})
+    for row in rows(3, 3, start=1000, clarity=0.9):
+        spam_filter.score(ScoreRequest(read_text(row["text"])))
+    spam_filter.buffers.flush()
+    spam_filter.self_learning.turn()
+
+
+def probes():
+    """Mail that a memory, a rule or a passage decides. The fixture keeps its own copy."""
+    found = [
+        (mail(50), ANN, None),
+        (mail(50), BO, STREAM),
+        (mail(51, route=(ELSEWHERE,)), ANN, STREAM),
+        (mail(52, like="spam", author="offers@shop.example"), BO, None),
+        (mail(53, author="deals@ads.example"), None, STREAM),
+        (f"From: x@y.example\n\n{padded(2000)}\n".encode(), None, None),
+    ]
+    return [{"raw": raw.decode(), "user": user, "stream": stream} for raw, user, stream in found]
+
+
+def _request(spam_filter, probe):
+    message = spam_filter.read(probe["raw"].encode())
+    return ScoreRequest(message, user=probe["user"], stream=probe["stream"])
+
+
+def scores_of(spam_filter, frozen_probes):
+    """The verdicts with what decided them, and the log-odds."""
+    scored = [spam_filter.score(_request(spam_filter, each), trial=True) for each in frozen_probes]
+    verdicts = [f"{each.score.verdict} by {each.decision or 'the model'}" for each in scored]
+    return verdicts, [each.score.log_odds for each in scored]
+
+
+def held_by_features(spam_filter):
+    """As JSON values. A later format adds to these, and changes none."""
+    view, replica = spam_filter.view, spam_filter.replica
+    contents = contents_of(view)
+    own = spam_filter.teacher.batches(9, source=SELF_LEARNING)
+    return {
+        "names": sorted(view.state.record.features),
+        "settings": {name: getattr(view.settings, name) for name in (*SETTINGS, "self_learn")},
+        "streams": {name: list(each) for name, each in contents.streams.items()},
+        "rules": {" ".join(rule): action for rule, action in contents.rules.items()},
+        "reports": {
+            user: sorted(
+                f"{x.message_id} {x.sender} {x.label} {x.vote}"
+                for x in users.holdings(replica, user).reports
+            )
+            for user in contents.memories
+        },
+        "held": sorted(f"{x.message_id} {x.why}" for x in users.newest_held(replica, 99)),
+        "reporters": [asdict(each) for each in users.reporters(replica, 9)[0]],
+        "self_learned": sum(record.learned for record in own),
+    }
+
+
+def journal_of(spam_filter):
+    """The entries of the probes, newest first."""
+    return [
+        {
+            "queue_id": each.entry.queue_id,
+            "message_id": each.entry.identity.hex(),
+            "verdict": each.entry.verdict,
+            "decided_by": each.entry.decided_by,
+            "user": each.entry.user,
+            "is_reported": each.is_reported,
+            "tokens": [share.token for share in each.entry.explanation().tokens[:3]],
+        }
+        for each in spam_filter.journal.search(Search(user=BO), 99).entries
+    ]
