@@ -1,0 +1,1 @@
+"""Users' memories and votes: their accuracy, and their cost."""
