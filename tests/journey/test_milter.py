@@ -1,6 +1,5 @@
 """The milter sees a mail before the mail server has finished it, and must judge it alike."""
 
-import re
 from functools import partial
 
 import pytest
@@ -16,7 +15,6 @@ FORGED = (
     b"X-Spam-Probability: 0.0\nX-Spam-User-Verdict: ham by memory\nX-Spam-Level:\n"
 )
 OLDER_HOP = b"Received: from a.example.org (a.example.org [203.0.113.9])\n\tby example.net\n"
-DOVECOTS_HOP = re.compile(rb"Received: .*\n\tby .* with LMTP\r\n(?:\t.*\n)*")
 NEWSLETTER = (ROOT / "examples/newsletter.eml").read_bytes()
 
 
@@ -50,9 +48,6 @@ def test_the_verdict_and_the_identity_are_those_of_the_delivered_copy(host, star
 
         (entry,) = wait_until(partial(journaled, in_mailbox["message_id"]))
         assert entry["verdict"] == in_mailbox["verdict"]
-
-        # Dovecot's own Received header names this host, and so moves the score a little.
-        handed_over = score(DOVECOTS_HOP.sub(b"", stored, 1))
-        assert arrived["X-Spam-Probability"] == f"{handed_over['probability']:.6f}"
-        assert entry["log_odds"] == pytest.approx(handed_over["log_odds"], abs=1e-4)
+        assert arrived["X-Spam-Probability"] == f"{in_mailbox['probability']:.6f}"
+        assert entry["log_odds"] == pytest.approx(in_mailbox["log_odds"], abs=1e-4)
         assert entry["log_odds"] != pytest.approx(score(mail)["log_odds"], abs=1e-3)

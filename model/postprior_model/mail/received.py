@@ -25,6 +25,7 @@ from postprior_model.mail.scanning import (
 )
 
 _FROM, _IPV6 = phrase("from"), phrase("IPv6:")
+_WITH, _LMTP = phrase("with"), phrase("LMTP")
 _NEXT_CLAUSE = name_table({"by via with id for": 1})
 # A content filter hands mail back over loopback, so only the delivered copy has such hops.
 _LOOPBACK = name_table({"127.0.0.1 ::1 localhost.localdomain": 1})
@@ -61,6 +62,8 @@ def copy_sending_hosts(raw: Buffer, at: int, end: int, out: Buffer, written: int
                 out[written - 1] = SPACE
         may_be_clause = 2 <= at - start <= 4 and comments <= 0 and start != greeting
         if may_be_clause and look_up(_NEXT_CLAUSE, key_at(raw, start, at)):
+            if _is_delivery(raw, at, end):
+                return first
             break
         byte = peek(raw, at, end)
         if byte == SEMICOLON and comments <= 0:
@@ -68,6 +71,20 @@ def copy_sending_hosts(raw: Buffer, at: int, end: int, out: Buffer, written: int
         comments += int(byte == OPEN_PAREN) - int(byte == CLOSE_PAREN)
         at += 1
     return written - 1 if written > first else first
+
+
+@step
+def _is_delivery(raw: Buffer, at: int, end: int) -> bool:
+    """Whether `HOST with LMTP` follows. A mailbox server adds that hop after the mail is judged."""
+    at = skip_space(raw, at, end)
+    while at < end and _HOST_BYTES[raw[at]]:
+        at += 1
+    at = skip_space(raw, at, end)
+    if peek(raw, at, end) == OPEN_PAREN:
+        at = skip_space(raw, find(raw, CLOSE_PAREN, at, end) + 1, end)
+    return starts_with(raw, at, end, _WITH) and starts_with(
+        raw, skip_space(raw, at + 4, end), end, _LMTP
+    )
 
 
 @step

@@ -41,6 +41,8 @@ COPIES = {
     "headers above": ADDED + MAIL,
     "headers below": MAIL.replace(b"\n\n", b"\n" + ADDED + b"\n"),
     "loopback hop": b"Received: from localhost (localhost [127.0.0.1]) by mx.example.com\n" + MAIL,
+    "Dovecot": b"Received: from mx.example.com\n\tby imap.example.com with LMTP\n\tid 1\n" + MAIL,
+    "Cyrus": b"Received: from mx.example ([10.0.0.2]) by imap (Cyrus 3.6) with LMTPA;\n" + MAIL,
     "refolded": MAIL.replace(b" at noon", b"\n at\n\tnoon").replace(b"Byron <", b"Byron\n <"),
     "encoded again": MAIL.replace(
         SUBJECT, b"=?UTF-8?B?" + base64.b64encode("[SPAM] Café at noon".encode()) + b"?="
