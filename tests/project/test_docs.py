@@ -70,6 +70,12 @@ def test_the_python_walk_through_prints_what_it_says():
     check_program([sys.executable, "-c"], code)
 
 
+def test_the_mail_hosts_walk_through_is_the_script_that_a_journey_runs():
+    script = (ROOT / "tests/journey/walk-through.sh").read_text()
+
+    assert ("sh", script) in blocks("docs/tutorials/mail-host.md")
+
+
 def test_the_settings_reference_is_up_to_date():
     generated = subprocess.check_output([sys.executable, ROOT / "scripts/settings_reference.py"])
 
