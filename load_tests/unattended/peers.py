@@ -12,6 +12,7 @@ from load_tests.harness.scores import scores_of
 from load_tests.peers.bogofilter import Bogofilter
 from load_tests.peers.rspamd import Rspamd
 from load_tests.peers.spamassassin import SpamAssassin
+from load_tests.unattended.condition import IMPORTED, REPORT_RATE
 from postprior.sources import Item
 from postprior_model import Settings
 from postprior_model.evaluation import Scores
@@ -19,7 +20,6 @@ from postprior_model.evaluation.feedback import reported
 from postprior_model.model import verdict_of
 
 PEERS = {"bogofilter": Bogofilter, "rspamd": Rspamd, "spamassassin": SpamAssassin}
-IMPORTED, REPORT_RATE = 400, 0.3
 
 _THRESHOLDS = Settings().spam_threshold, Settings().ham_threshold
 

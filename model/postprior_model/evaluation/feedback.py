@@ -10,6 +10,9 @@ from postprior_model.message import Label
 from postprior_model.self_learning import KEEP_DAYS, Limits, SelfLearner
 from postprior_model.tokens import Tokens
 
+SECONDS_A_MESSAGE = 86_400 / 500
+"""How fast undated messages are taken to arrive."""
+
 
 def reported(count: int, report_rate: float, seed: int) -> NDArray[np.bool_]:
     """For each example, whether its recipient would report a wrong or unsure verdict."""

@@ -9,15 +9,18 @@ from numpy.typing import NDArray
 
 from postprior_model.arrays import Floats
 from postprior_model.classifier import Classifier
-from postprior_model.evaluation.feedback import SelfLearningHost, mislabelled, reported
+from postprior_model.evaluation.feedback import (
+    SECONDS_A_MESSAGE,
+    SelfLearningHost,
+    mislabelled,
+    reported,
+)
 from postprior_model.message import LABELS, Label
 from postprior_model.settings import Settings
 from postprior_model.tokens import TokenizerOptions, Tokens
 
 Progress = Callable[[int], object]
 """Told how many more examples have been scored."""
-
-_SECONDS_A_MESSAGE = 86_400 / 500
 
 
 class Example(NamedTuple):
@@ -98,7 +101,7 @@ def replay(
     for index, example in enumerate(examples):
         answers.append(_answer(classifier, example))
         if host and index >= first:
-            now = times[index] if times else index * _SECONDS_A_MESSAGE
+            now = times[index] if times else index * SECONDS_A_MESSAGE
             host.scored(example.identity, example.tokens, now)
         due = index - delay
         if due >= 0 and (
