@@ -111,3 +111,19 @@ def test_the_api_reference_renders_without_the_internet(visit, server):
     page.get_by_role("link", name="API").click()
     page.get_by_text("/v1/score/batch").click()
     expect(page.get_by_role("button", name="Try it out")).to_be_visible()
+
+
+def test_status_says_when_self_learning_has_paused(visit, tmp_path):
+    traffic = rows(10, 10, start=1000, clarity=0.9)
+    with Server(tmp_path, tmp_path / "model.sqlite", "--self-learn") as server:
+        server.http.post("/v1/batches", json={"messages": rows(150, 150)}).raise_for_status()
+        server.http.post("/v1/calibration").raise_for_status()
+        server.http.post("/v1/score/batch", json={"messages": traffic}).raise_for_status()
+        page = visit(server)
+        expect(page.get_by_text("on, with 10 spam and 10 ham")).to_be_visible()
+
+        reports = {"kind": "correction", "messages": [x | {"label": "ham"} for x in traffic[:8]]}
+        server.http.post("/v1/batches", json=reports).raise_for_status()
+        expect(page.get_by_text("Self-learning is paused: reports contradict 8")).to_be_visible()
+        expect(page.get_by_text("paused, with 2 spam and 10 ham")).to_be_visible()
+        page.close()

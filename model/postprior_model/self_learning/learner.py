@@ -29,9 +29,11 @@ MAX_REPORTS = 1000
 
 _DAY_SECONDS = 86_400
 _PERIODS_A_DAY = 4
-_CAMPAIGN_LESSONS = 3
-# A label takes this share of the lessons, or its share of people's lessons up to the second.
-_LABEL_SHARE, _MOST_LABEL_SHARE = 2 / 3, 0.9
+_CAMPAIGN_LESSONS = 5
+# The most of the lessons that one label takes. Obvious mail teaches little, so it gets less room.
+# A label that has more of people's lessons may have as much of these, up to the last share.
+_OBVIOUS_SHARE, _LABEL_SHARE, _MOST_LABEL_SHARE = 0.6, 0.75, 0.9
+_OBVIOUS_LOG_RATIO = 10.0
 _HEAD_START = 50
 _TOLERATED_CONTRADICTIONS, _TOLERATED_SHARE = 5, 0.02
 _CONTRADICTIONS_OF_USER = 3
@@ -77,7 +79,8 @@ class SelfLearner:
         label = confident_label(model, tokens, score.evidence)
         if label is None or label != score.verdict:
             return None
-        if not self.has_room(model, label, now, limits) or self.is_paused(now):
+        is_obvious = abs(model.calibration.log_ratio(score.evidence)) > _OBVIOUS_LOG_RATIO
+        if not self.has_room(model, label, now, limits, is_obvious) or self.is_paused(now):
             return None
         sketch = sketch_of(tokens)
         if (
@@ -105,14 +108,17 @@ class SelfLearner:
                 self.drop_lesson(identity)
         return chosen
 
-    def has_room(self, model: Model, label: Label, now: float, limits: Limits) -> bool:
+    def has_room(
+        self, model: Model, label: Label, now: float, limits: Limits, is_obvious: bool = False
+    ) -> bool:
         """Whether the bounds and the balance allow another lesson of this label."""
         other = _OTHER[label]
         taught = {x: model.counts.messages[x] - self.counted[x] + self._expected[x] for x in LABELS}
         is_full = 0 < limits.max_messages <= taught[label] + self.counted[label]
         if is_full or min(taught.values()) < model.settings.min_messages:
             return False
-        share = min(max(_LABEL_SHARE, taught[label] / sum(taught.values())), _MOST_LABEL_SHARE)
+        share = _OBVIOUS_SHARE if is_obvious else _LABEL_SHARE
+        share = min(max(share, taught[label] / sum(taught.values())), _MOST_LABEL_SHARE)
         # By parts of the day, or a busy host would learn from the same hour's mail every day.
         allowed, start = limits.per_day // _PERIODS_A_DAY, now - _DAY_SECONDS / _PERIODS_A_DAY
         own, others = self._since(label, start), self._since(other, start)

@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 _MAX_CANDIDATES = 250
 """Of each label, in one turn. A busy host has far more than it may learn."""
+_RESERVED_BYTES = 16 * 10**6
+"""The last of a store's memory is for people's lessons."""
 _REST_PER_WORK = 10
 _MAX_REST_SECONDS = 2.0
 
@@ -153,6 +155,9 @@ class SelfLearning:
         taken = [[each.popleft() for _ in range(len(each))] for each in self._waiting.values()]
         # In turns, so that one label's lessons make room for the other's.
         candidates = dict(filter(None, chain.from_iterable(zip_longest(*taken))))
+        free = self._replica.store.free_bytes()
+        if free is not None and free < _RESERVED_BYTES:
+            candidates.clear()
         ledger = claims_of(self._replica.store, list(candidates))
         new = {key: candidates[key] for key, old in zip(candidates, ledger, strict=True) if not old}
         with self._replica.update_lock:

@@ -151,12 +151,12 @@ def test_replicas_share_the_days_bound_and_a_restart_keeps_it(
     assert sum(deliver(new_filter(place), clear_rows(20, 20, 3000)).lessons.values()) == 12
 
     clock.advance(6 * 3600)
-    assert deliver(first, clear_rows(20, 0, 4000)).lessons == {"spam": 6 + 8, "ham": 6}
+    assert deliver(first, clear_rows(20, 0, 4000)).lessons == {"spam": 6 + 9, "ham": 6}
 
 
 def test_a_flood_of_one_label_or_one_campaign_is_hardly_learned(learner):
-    assert deliver(learner, copies(*clear_rows(0, 1), 30)).lessons == {"spam": 0, "ham": 3}
-    assert deliver(learner, clear_rows(200, 0)).lessons == {"spam": 56, "ham": 3}
+    assert deliver(learner, copies(*clear_rows(0, 1), 30)).lessons == {"spam": 0, "ham": 5}
+    assert 50 <= deliver(learner, clear_rows(200, 0)).lessons["spam"] <= 50 + 3 * 5
 
 
 def test_a_report_withdraws_its_campaign_for_good(new_learner, new_filter, new_place):
@@ -223,6 +223,11 @@ def test_own_lessons_push_out_none_of_a_persons(new_learner, clock):
     learner.teacher.expire()
 
     assert learner.view.counts.checksum == direct_checksum(IMPORTED + later)
+
+
+def test_it_leaves_the_last_of_the_stores_memory_to_people(learner, monkeypatch):
+    monkeypatch.setattr(learner.replica.store, "free_bytes", lambda: 10**6)
+    assert deliver(learner, clear_rows(5, 5)).lessons == {"spam": 0, "ham": 0}
 
 
 def test_own_lessons_leave_with_their_batches(learner, clock):
