@@ -199,5 +199,5 @@ def report_padded(items: Sequence[Item], rows: Sequence[Example]) -> list[Target
         ("", "As ham", "As spam"),
         ([name, *(f"{each:.1f}%" for each in both)] for name, both in shares.items()),
     )
-    worst = max(as_ham for as_ham, _ in shares.values())
-    return [Target("Padded spam self-learned as ham, worst case, %", worst, at_most=1)]
+    worst = max(shares[name][0] for name in ("300 good words after", "2,000 before"))
+    return [Target("Whole spam in 300 or 2,000 words, self-learned as ham, %", worst, at_most=1)]

@@ -10,9 +10,9 @@ from postprior_model.self_learning.resemblance import has_run, pairs_of
 from postprior_model.tokens import Tokens
 from postprior_model.tokens.tokenizer import MAX_LESSON_TAIL
 
-# Without the prior, since a lopsided one would make every message look certain. At 3, a newsletter
-# is now and then learned as spam, and draws its later issues after it.
-_LEAST_LOG_RATIO = 4.0
+# Without the prior, since a lopsided one would make every message look certain. Spam needs more: at
+# 4, a newsletter is now and then learned as spam, and draws its later issues after it.
+_SPAM_LOG_RATIO, _HAM_LOG_RATIO = 5.0, -4.0
 _MOST_PASSAGE_LOG_RATIO = 1.0
 _MOST_UNSEARCHED_TOKENS = 128
 
@@ -20,7 +20,8 @@ _MOST_UNSEARCHED_TOKENS = 128
 def confident_label(model: Model, tokens: Tokens, evidence: float) -> Label | None:
     """The label that the evidence is sure of. Cheap enough for every message that is scored."""
     log_ratio = model.calibration.log_ratio(evidence)
-    if abs(log_ratio) < _LEAST_LOG_RATIO or model.missing or model.settings.calibration == "none":
+    is_doubtful = _HAM_LOG_RATIO < log_ratio < _SPAM_LOG_RATIO
+    if is_doubtful or model.missing or model.settings.calibration == "none":
         return None
     if tokens.tail is not None and len(tokens.tail) > MAX_LESSON_TAIL:
         return None  # A lesson keeps no more, and such mail is costly to pass between processes.
@@ -34,7 +35,7 @@ def is_mixed(model: Model, tokens: Tokens, score: Score, label: Label) -> bool:
     if has_run(np.extract(counts[:, own] == 0, counts[:, 1 - own] > 0)):
         return True
     if label == "spam":
-        return model.calibration.log_ratio(model.whole_evidence(tokens)) < _LEAST_LOG_RATIO
+        return model.calibration.log_ratio(model.whole_evidence(tokens)) < _SPAM_LOG_RATIO
     if not model.has_passages:
         return len(tokens.keys) > _MOST_UNSEARCHED_TOKENS
     passage = model.passage_log_odds(tokens, score)
