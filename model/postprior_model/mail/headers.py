@@ -6,7 +6,6 @@ pushes a real header out.
 
 import threading
 from itertools import compress
-from operator import itemgetter
 
 from postprior_model.kernels import kernel, step
 from postprior_model.kernels.gil import release_gil, retake_gil
@@ -44,8 +43,7 @@ _NEEDED = (
 _WANTED = ["", *_NEEDED, *sorted(EVIDENCE_HEADERS.difference(_NEEDED))]
 _RESULTS = _WANTED.index("authentication-results")
 _NUMBERS_BY_KEY = name_table({name: number for number, name in enumerate(_WANTED)})
-_name_as_evidence = [name if name in EVIDENCE_HEADERS else "" for name in _WANTED].__getitem__
-_has_name = itemgetter(0)
+_EVIDENCE_NAMES = [name if name in EVIDENCE_HEADERS else "" for name in _WANTED]
 
 _MAX_KEPT = len(_WANTED) * MAX_REPEATS + 2 * MAX_HOPS
 _MAX_KEPT_BYTES = _MAX_KEPT * (MAX_FIELD_BYTES + 2)
@@ -116,20 +114,15 @@ class Headers:
 
     def evidence(self, charset: str) -> tuple[tuple[str, str], ...]:
         """The headers on the allow-list, decoded. `charset` is that of the body."""
-        named = filter(_has_name, zip(map(_name_as_evidence, self._numbers), self._values))  # noqa: B905
-        if self.is_plain:
-            return tuple(named)
-        return tuple(
-            [
-                (
-                    name,
-                    value
-                    if is_plain(value)
-                    else in_reading_order(decode_header(value, charset), []),
-                )
-                for name, value in named
-            ]
-        )
+        numbered = zip(self._numbers, self._values)  # noqa: B905
+        named = [(_EVIDENCE_NAMES[n], value) for n, value in numbered if _EVIDENCE_NAMES[n]]
+        if not self.is_plain:
+            named = [(name, _decoded(value, charset)) for name, value in named]
+        return tuple(named)
+
+
+def _decoded(value: str, charset: str) -> str:
+    return value if is_plain(value) else in_reading_order(decode_header(value, charset), [])
 
 
 @kernel()
