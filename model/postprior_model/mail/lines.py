@@ -65,10 +65,10 @@ def _survey(mail: bytes) -> int:
     raw, end = checked(mail), len(mail)
     released = release_gil(end)
     has_cr = find(raw, CR, 0, end) < end
-    # Of the three bytes of ">Fr", the capital is the rarest.
+    # Each search skips to the next of one byte of ">Fr": text has few F, and base64 has no ">".
     at = find(raw, _F, 1, end)
     while at < end and (raw[at - 1] != GREATER or peek(raw, at + 1, end) != _R):
-        at = find_near(raw, _F, at + 1, end)
+        at = find_near(raw, _F, find_near(raw, GREATER, at, end), end)
     may_quote = at < end
     retake_gil(released)
     return _HAS_CR * has_cr | _MAY_QUOTE * may_quote

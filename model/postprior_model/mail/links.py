@@ -127,11 +127,12 @@ def _targets(host: str, rest: str) -> list[str]:
 
 
 def _target(field: str) -> str:
+    target = _TARGET.search(field)
     for _ in range(_MAX_UNQUOTINGS):
-        if "%" not in field or _TARGET.search(field):
+        if target or "%" not in field:
             break
-        field = unquote(field)
-    target, bare = _TARGET.search(field), _TARGET_WITHOUT_SCHEME.search(field)
+        target = _TARGET.search(field := unquote(field))
+    bare = _TARGET_WITHOUT_SCHEME.search(field)
     if target and not (bare and bare.start() < target.start()):
         return target[0]
     if bare:

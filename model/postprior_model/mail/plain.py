@@ -8,7 +8,7 @@ _FLOWED_PARAGRAPH = re.compile(
 )
 _MAX_FLOWED_PARAGRAPHS = 1 << 16
 _MAX_MARKUP_BYTES = 256 << 10
-_LESS, _BRACE, _AMPERSAND = b"<{&"
+_LESS, _EQUALS, _BRACE, _AMPERSAND = b"<={&"
 
 _INLINE_TAGS = rb"a|b|i|u|em|strong|span|font|small|big|sub|sup"
 _TAGS = _INLINE_TAGS + (
@@ -55,7 +55,7 @@ def without_markup(text: bytes, links: list[str], facts: list[str]) -> bytes:
     """`text` without tags and CSS rules. The targets of the tags go to `links`."""
 
     def replacement(tag: re.Match[bytes]) -> bytes:
-        if link := _LINK.search(tag[0]):
+        if _EQUALS in tag[0] and (link := _LINK.search(tag[0])):
             links.append(_resolved(link[1]).decode("utf-8", "replace"))
         return b"" if tag[1] else b" "
 
