@@ -7,6 +7,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -49,6 +50,11 @@ class Peer(ABC):
     @abstractmethod
     def learn(self, items: Sequence[Item]) -> None:
         """Learn them in the cheapest way that the filter offers."""
+
+    def _learn_if_sure(self, item: Item, probability: float) -> None:
+        """Auto-learning by Bayes alone: from 99%, and under 1%."""
+        if not 0.01 <= probability < 0.99:
+            self.learn([replace(item, label="spam" if probability > NO_OPINION else "ham")])
 
     @abstractmethod
     def cpu_seconds(self) -> float:

@@ -55,8 +55,6 @@ worker "rspamd_proxy" {
 }
 """
 _STOCK_CONDITION = """learn_condition = 'return require("lua_bayes_learn").can_learn';"""
-# Only Bayes adds to the score, so these are nine tenths of its two weights.
-_AUTO_LEARN = "autolearn = [-2.7, 4.6];"
 
 # BAYES_SPAM and BAYES_HAM carry a rounded percentage and are absent near 0.5.
 _PROBABILITY = """
@@ -71,7 +69,10 @@ rspamd_config:register_symbol{
 
 
 class Rspamd(Daemon):
-    """As shipped, `learn_all` is off: it skips mail that it already classifies well."""
+    """As shipped, `learn_all` is off: it skips mail that it already classifies well.
+
+    Its own auto-learning goes by the score of all its rules, so `auto_learn` is a stand-in.
+    """
 
     name = "rspamd"
     milter_port: int | None = None
@@ -79,7 +80,7 @@ class Rspamd(Daemon):
 
     def __init__(self, *, learn_all: bool = True, auto_learn: bool = False) -> None:
         self._condition = "" if learn_all else _STOCK_CONDITION
-        self._condition += _AUTO_LEARN if auto_learn else ""
+        self._auto_learn = auto_learn
 
     def _start(self) -> None:
         values = self._start_services()
@@ -104,7 +105,10 @@ class Rspamd(Daemon):
         if status != 200 or "symbols" not in reply:
             raise PeerError(f"rspamd: {status} {body!r}")
         symbol = reply["symbols"].get("BAYES_PROB")
-        return float(symbol["options"][0]) if symbol else NO_OPINION
+        probability = float(symbol["options"][0]) if symbol else NO_OPINION
+        if self._auto_learn:
+            self._learn_if_sure(item, probability)
+        return probability
 
     def learn(self, items: Sequence[Item]) -> None:
         for item in items:

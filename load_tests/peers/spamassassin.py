@@ -3,7 +3,6 @@
 import re
 import socket
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from load_tests.harness.wire import HOST, connect
@@ -86,8 +85,8 @@ class SpamAssassin(Daemon):
 
     def score(self, item: Item) -> float:
         probability = float(self._request("REPORT", item.raw).partition(b"exact=")[2])
-        if self._auto_learn and not 0.01 <= probability < 0.99:
-            self.learn([replace(item, label="spam" if probability > 0.5 else "ham")])
+        if self._auto_learn:
+            self._learn_if_sure(item, probability)
         return probability
 
     def learn(self, items: Sequence[Item]) -> None:
