@@ -198,13 +198,13 @@ def postfix_content_filter(host):
     postfix_without_recipe(host)
 
 
-def exim(host, variant="", split="true"):
+def exim(host, variant="", split="true", recipe="exim"):
     for name, text in _EXIM_SITE.items():
         host.append(f"/etc/exim4/{name}", text)
     host.append("/etc/exim4/update-exim4.conf.conf", f"dc_use_split_config={split}\n")
     if split == "false":  # The single file is made of the same parts.
         host.run("update-exim4.conf.template", "--run")
-    host.set_up("exim")
+    host.set_up(recipe)
     if variant:
         host.run("sed", "-i", f"s/ tmo=/{variant} tmo=/", "/etc/exim4/conf.d/main/00_postprior")
         host.run("update-exim4.conf")

@@ -43,6 +43,14 @@ def _dovecot(version: str) -> Recipe:
     )
 
 
+def _exim(summary: str, acl: str) -> Recipe:
+    templates = {
+        "exim/postprior.macros": "/etc/exim4/conf.d/main/00_postprior",
+        f"exim/{acl}": "/etc/exim4/postprior.acl",
+    }
+    return Recipe(summary, "spamd", templates, "exim/steps.sh")
+
+
 DOVECOT = {version: _dovecot(version) for version in ("2.3", "2.4")}
 RECIPES = {
     "systemd": Recipe(
@@ -55,15 +63,8 @@ RECIPES = {
         "systemd/steps.sh",
     ),
     "postfix": Recipe("through the milter", "milter", {}, "postfix/steps.sh"),
-    "exim": Recipe(
-        "through its spam condition",
-        "spamd",
-        {
-            "exim/postprior.macros": "/etc/exim4/conf.d/main/00_postprior",
-            "exim/postprior.acl": "/etc/exim4/postprior.acl",
-        },
-        "exim/steps.sh",
-    ),
+    "exim": _exim("through its spam condition", "postprior.acl"),
+    "exim-shadow": _exim("the same as a trial, which adds only X-Postprior-Shadow", "shadow.acl"),
     "dovecot": DOVECOT["2.3"],
     "opensmtpd": Recipe(
         "through filter-rspamd",
