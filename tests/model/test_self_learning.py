@@ -4,8 +4,8 @@ import pytest
 from postprior_model import Classifier, Settings, TokenizerOptions, read_text
 from postprior_model.evaluation import Example, replay
 from postprior_model.evaluation.feedback import SelfLearningHost, mislabelled, reported
+from postprior_model.resemblance import Sketches, sketch_of
 from postprior_model.self_learning import KEEP_DAYS, Limits, SelfLearner
-from postprior_model.self_learning.resemblance import Sketches, sketch_of
 from postprior_model.tokens import Tokenizer
 from tests.support.padded import LESSONS, good_text, padded
 from tests.support.samples import rows, text

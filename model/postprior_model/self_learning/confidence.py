@@ -5,8 +5,8 @@ import numpy as np
 from postprior_model.calibration.odds import logit
 from postprior_model.message import LABELS, Label
 from postprior_model.model import Model
+from postprior_model.resemblance import has_run, pairs_of
 from postprior_model.score import Score
-from postprior_model.self_learning.resemblance import has_run, pairs_of
 from postprior_model.tokens import Tokens
 from postprior_model.tokens.tokenizer import MAX_LESSON_TAIL
 

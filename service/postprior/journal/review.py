@@ -1,17 +1,15 @@
 """Which mail is worth a person's label: the doubtful, and a random draw of all."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
-
-import numpy as np
 
 from postprior.journal.entry import DISAGREED, IDENTITY, REPORTED, TERM_BYTES, VERDICT_TERMS
 from postprior.journal.labels import LabelledEntry, with_labels
 from postprior.journal.storage import ABOVE_ALL, JournalStorage
 from postprior.ledger.claims import Claims, held_votes, latest_votes
-from postprior_model.tokens import FIELD_MASK, Field, Tokens
+from postprior_model.resemblance import Sketches, sketch_of
 
 Why = Literal["unsure", "filters_disagree", "reports_disagree", "vote_held", "random"]
 
@@ -19,9 +17,6 @@ DRAW_SIZE = 20
 _MAX_DRAW_PAGES = 40
 _CANDIDATES = 500
 """The newest entries that are looked at, for each reason."""
-_SKETCH_KEYS = 32
-_SAME_CAMPAIGN = 0.5
-"""The least share of their sketches that two mails of a campaign have in common."""
 
 
 class Doubt(NamedTuple):
@@ -76,33 +71,20 @@ def _distinct(doubts: list[Doubt]) -> list[Doubt]:
     return list(by_identity.values())
 
 
-def _sketch(tokens: Tokens) -> list[int]:
-    """The lowest keys of a message's words. Near copies share most of them (Broder, 1997)."""
-    words = tokens.keys[tokens.keys & FIELD_MASK <= Field.SUBJECT]
-    sketch: list[int] = np.sort(words)[:_SKETCH_KEYS].tolist()
-    return sketch
-
-
 def _campaigns(storage: JournalStorage, doubts: list[Doubt]) -> list[list[Doubt]]:
-    """Each message joins the campaign whose first member it resembles most, or starts one."""
+    """Each message joins a campaign whose first member it is a near copy of, or starts one."""
     tokens = storage.tokens([doubt.labelled.entry.id for doubt in doubts])
-    campaigns: list[list[Doubt]] = []
-    sizes: list[int] = []
-    by_key: dict[int, list[int]] = defaultdict(list)
+    campaigns: dict[bytes, list[Doubt]] = {}
+    first_members = Sketches()
     for doubt in doubts:
-        if doubt.labelled.entry.id not in tokens:
+        if (own := doubt.labelled.entry.id) not in tokens:
             continue
-        sketch = _sketch(tokens[doubt.labelled.entry.id])
-        closest = Counter(place for key in sketch for place in by_key[key]).most_common(1)
-        place, shared = closest[0] if closest else (0, 0)
-        if shared and shared >= _SAME_CAMPAIGN * max(len(sketch), sizes[place]):
-            campaigns[place].append(doubt)
-            continue
-        for key in sketch:
-            by_key[key].append(len(campaigns))
-        campaigns.append([doubt])
-        sizes.append(len(sketch))
-    return campaigns
+        if near := first_members.near(sketch := sketch_of(tokens[own])):
+            campaigns[near[0]].append(doubt)
+        else:
+            first_members.add(own, sketch)
+            campaigns[own] = [doubt]
+    return list(campaigns.values())
 
 
 def draw(storage: JournalStorage, first_id: bytes) -> Iterator[LabelledEntry]:
