@@ -13,7 +13,7 @@ from postprior.ledger.draft import Draft
 from postprior.ledger.edits import drop_reports
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView
-from postprior.schema.memory import memory_key
+from postprior.schema.memory import memory_key, unpack_reports
 from postprior.store.protocol import Key, Space, Store
 from postprior_model.message import Label
 
@@ -35,9 +35,10 @@ def erase_message(replica: Replica, journal: Journal, identity: bytes) -> Erased
     """Blocks on the store. After a failure, a second time finishes what is left."""
     # The journal first, so that a report by id cannot bring the tokens back into the ledger.
     verdicts = journal.erase([identity_term(identity)], lambda entry: entry.identity == identity)
-    batches = _rows_with(replica.store, Space.MEMBERS, identity)  # Claims do not name their ids.
+    # Claims do not name their batches' ids.
+    batches = _rows_with(replica.store, Space.MEMBERS, identity, identities_in)
     # A report stays in a memory after its message has expired.
-    memories = set(_rows_with(replica.store, Space.MEMORIES, identity))
+    memories = set(_rows_with(replica.store, Space.MEMORIES, identity, _reported_in))
 
     def plan(draft: Draft, _: ModelView) -> tuple[Label | None, int]:
         draft.frees_memory = True
@@ -62,12 +63,18 @@ def erase_message(replica: Replica, journal: Journal, identity: bytes) -> Erased
     return Erased(identity.hex(), label, claims, verdicts, version)
 
 
-def _rows_with(store: Store, space: Space, identity: bytes) -> list[Key]:
-    return [
-        (space, key)
-        for page in keys_where(store, space, lambda row: identity in row)
-        for key in page
-    ]
+def _reported_in(memory: bytes) -> list[bytes]:
+    return [report.identity for report in unpack_reports(memory)]
+
+
+def _rows_with(
+    store: Store, space: Space, identity: bytes, identities_of: Callable[[bytes], list[bytes]]
+) -> list[Key]:
+    def names_it(row: bytes) -> bool:
+        # The search in the bytes is quick, but may match other fields.
+        return identity in row and identity in identities_of(row)
+
+    return [(space, key) for page in keys_where(store, space, names_it) for key in page]
 
 
 def keys_where(store: Store, space: Space, test: Callable[[bytes], bool]) -> Iterator[list[bytes]]:

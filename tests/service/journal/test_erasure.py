@@ -79,3 +79,15 @@ def test_nothing_is_left(new_journal, new_place, shared_redis, label):
     spam_filter.replica.catch_up()
     assert spam_filter.teacher.undo("both").removed == 1
     assert spam_filter.teacher.undo("alone").removed == 0
+
+
+def test_an_id_that_only_resembles_the_bytes_of_a_row_is_unknown(new_journal):
+    spam_filter = new_journal()
+    reports = [Labelled("spam", read_mail(mail("spam", number))) for number in (900, 901)]
+    batch = Batch(reports, "correction", user="eve@example.com")
+    spam_filter.teacher.learn(batch)
+    first, second = batch.identities
+
+    for identity in (bytes(16), first[8:] + second[:8]):
+        with pytest.raises(NotFound):
+            erase_message(spam_filter.replica, spam_filter.journal, identity)
