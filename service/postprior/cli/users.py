@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from postprior.cli.flags import Commands, add_actions, at_least
+from postprior.cli.flags import Commands, add_actions, at_least, read_flags
 from postprior.cli.output import printable, report, table, when
-from postprior.cli.target import add_action, connect
+from postprior.cli.target import absent_model, add_action, connect, uses_service
+from postprior.errors import Invalid
+from postprior.store.options import StoreOptions
 
 _COUNTS = ("votes", "compared", "disagreed", "held")
 
@@ -74,6 +76,8 @@ def _holdings(found: dict[str, Any]) -> Iterator[str]:
 
 
 def _erase(args: argparse.Namespace) -> int:
+    if not uses_service(args) and (absence := absent_model(read_flags(args, StoreOptions))):
+        raise Invalid(absence)
     with connect(args, creating=False) as client:
         done = client.call("DELETE", f"/v1/users/{_escaped(args.user)}")
     counts = ", ".join(f"{x} {done[x]:,}" for x in ("votes", "batches", "rules", "verdicts"))

@@ -237,6 +237,7 @@ def test_errors_are_one_line_that_names_the_fix(run, server, tmp_path, training)
 def test_looking_at_a_mistyped_store_says_so_and_creates_nothing(tmp_path, capsys):
     store = tmp_path / "typo" / "model.sqlite"
     commands = {"status": 0, "prior show": 0, "batches list": 0, "settings show": 0, "verify": 2}
+    commands |= {"users erase ann": 2, f"erase {'0' * 32}": 1}
 
     for command, status in commands.items():
         assert main([*command.split(), "--store", str(store)]) == status
