@@ -183,7 +183,10 @@ def _compare(args: argparse.Namespace) -> int:
 
 def _erase(args: argparse.Namespace) -> int:
     if wrong := next((each for each in args.ids if not _MESSAGE_ID.fullmatch(each)), None):
-        raise Invalid(f"{wrong} is not a message id, which has 32 hexadecimal digits")
+        raise Invalid(
+            f"{wrong} is not a message id, which has 32 hexadecimal digits; "
+            "`postprior verdicts show` finds it from a Message-ID header or a queue id"
+        )
     erased, lines, status = [], [], 0
     with connect(args, creating=False, importing=True) as client:
         for message_id in dict.fromkeys(args.ids):

@@ -89,6 +89,11 @@ CASES = [
         409,
         "other content",
     ),
+    ("PUT /v1/streams/bücher.example", {}, 422, "name: must be a domain, in its xn-- form"),
+    ("POST /v1/score?stream=a+b", {"content": b"x"}, 422, "stream: must be a domain"),
+    ("POST /v1/feedback?label=ham", {"json": {"message_id": "<a@b>"}}, 422, "not the Message-ID"),
+    ("DELETE /v1/messages/a@b", {}, 422, "message_id: must be the 32 hexadecimal digits"),
+    ("GET /v1/verdicts?cursor=2", {}, 422, "cursor: must be the `next`"),
     ("GET /v1/score", {}, 405, "/docs"),
     ("GET /v2", {}, 404, "/docs"),
 ]

@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from postprior.doors.common.errors import UnsupportedEncoding
+from postprior.doors.http.names import refused_as
 from postprior.doors.web.bodies import is_json_message, parse_json
 from postprior.doors.web.dependencies import Input
 from postprior.doors.web.exchange import JSON, Call, media_type
@@ -25,7 +26,11 @@ from postprior.filter import Filter
 from postprior_model.mail import read_text
 from postprior_model.message import Message
 
-MessageId = Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{32}$")]
+MessageId = Annotated[
+    str,
+    StringConstraints(pattern=r"^[0-9a-fA-F]{32}$"),
+    refused_as("must be the 32 hexadecimal digits that scoring gave, not the Message-ID header"),
+]
 Name = Annotated[str, StringConstraints(max_length=1000)]
 """An address or an id, as a mail server gives it."""
 

@@ -3,13 +3,32 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from postprior.filter.request import MAX_USER_LENGTH, user_named
 from postprior.schema.streams import NAME_PATTERN
 from postprior_model.authors import mailbox_of
 
 _SENDER = re.compile(r"(?:([^\s<>@*]+)@|\*?[@.])?((?:[\w-]+\.)*[\w-]+)\.?")
+
+
+def refused_as(reason: str) -> WrapValidator:
+    """Put after a pattern, so that the error gives this reason in place of the pattern."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(reason) from None
+
+    return WrapValidator(check)
 
 
 def _user(name: str) -> str:
@@ -30,7 +49,16 @@ def _sender(written: str) -> str:
 UserName = Annotated[str, StringConstraints(max_length=MAX_USER_LENGTH), AfterValidator(_user)]
 RuleSender = Annotated[str, StringConstraints(max_length=254), AfterValidator(_sender)]
 
-StreamName = Annotated[str, StringConstraints(pattern=NAME_PATTERN, to_lower=True)]
+NOT_A_CURSOR = refused_as("must be the `next` of the page before")
+
+StreamName = Annotated[
+    str,
+    StringConstraints(pattern=NAME_PATTERN, to_lower=True),
+    refused_as(
+        "must be a domain, in its xn-- form if it is not ASCII, or a name of letters, digits, "
+        "dots, - and _ that starts with a letter or digit"
+    ),
+]
 StreamParameter = Annotated[
     StreamName | None, Field(description="A stream's name. Without it, the general stream.")
 ]

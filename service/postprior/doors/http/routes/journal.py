@@ -8,6 +8,7 @@ from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field, StringConstraints
 
 from postprior.doors.http.messages import Name, Time
+from postprior.doors.http.names import NOT_A_CURSOR
 from postprior.doors.web.dependencies import NO_QUERY, Input, LoadedService
 from postprior.errors import NotFound
 from postprior.filter.users import HoldReason, newest_held
@@ -49,7 +50,9 @@ class VerdictsQuery(Since):
     )
     until: Time | None = None
     limit: int = Field(default=50, ge=1, le=1000)
-    cursor: EntryId | None = Field(default=None, description="The `next` of the page before.")
+    cursor: Annotated[EntryId, NOT_A_CURSOR] | None = Field(
+        default=None, description="The `next` of the page before."
+    )
 
 
 class ReviewQuery(Input):
