@@ -146,3 +146,21 @@ def test_the_page_fits_a_phone(visit, site):
         page.get_by_role(
             "link", name=MARKUP if shown == "Held votes" else "All users"
         ).first.click()
+
+
+def test_a_batch_names_the_user_who_reported_it(visit, site):
+    report(site, MARKUP, "spam", mail(0))
+
+    page = visit(site, "/#batches")
+
+    expect(page.locator("tbody tr").first).to_contain_text(f"reported by {MARKUP}")
+    assert page.locator("main img").count() == 0
+
+
+def test_status_says_that_its_traffic_leaves_out_the_named_streams(visit, site):
+    site.http.put("/v1/streams/site.example").raise_for_status()
+    try:
+        traffic = region(visit(site, "/"), "Recent traffic of the general stream")
+        expect(traffic.get_by_role("link")).to_have_attribute("href", "#prior")
+    finally:
+        site.http.delete("/v1/streams/site.example").raise_for_status()

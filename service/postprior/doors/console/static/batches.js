@@ -95,6 +95,7 @@ export function batchesPage() {
         source
           ? html("a", { href: addressOf("batches", { source }) }, html("bdi", source))
           : html("span.quiet", "not named"),
+        batch.user && html("small", "reported by ", html("bdi", batch.user)),
         token && html("small", `token ${token}`),
       ),
       html("td", html("span.tag", capital(batch.kind))),

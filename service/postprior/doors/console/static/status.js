@@ -156,15 +156,18 @@ function facts({ settings, calibration, self_learning, tokens, version, checksum
   );
 }
 
-function traffic({ settings }, estimated) {
+function traffic({ settings }, estimated, hasStreams) {
   const last = `the last ${span(settings.traffic_window_seconds)}`;
+  const title = hasStreams ? "Recent traffic of the general stream" : "Recent traffic";
+  const others =
+    hasStreams && html("p", html("a", { href: "#prior" }, "See the other streams' traffic"));
   if (!estimated.sample_size)
-    return card("Recent traffic", html("p.quiet", `No verdicts in ${last}.`));
+    return card(title, html("p.quiet", `No verdicts in ${last}.`), others);
   const lead = `${plural(estimated.sample_size, "message")} in ${last}, judged under the prior in force.`;
-  return card("Recent traffic", html("p.quiet", lead), verdictBar(estimated.preview.current));
+  return card(title, html("p.quiet", lead), verdictBar(estimated.preview.current), others);
 }
 
-function report({ model, prior, estimated, quality }) {
+function report({ model, prior, estimated, quality, hasStreams }) {
   const steps = nextSteps(model, prior, estimated);
   const fed = model.last_feedback_at;
   return [
@@ -199,7 +202,7 @@ function report({ model, prior, estimated, quality }) {
                 "Nothing. Keep the corrections coming, and it keeps up with your mail.",
               ),
         ),
-        estimated && !model.reason && traffic(model, estimated),
+        estimated && !model.reason && traffic(model, estimated, hasStreams),
         quality && qualityCard(quality),
       ),
       card("The model", facts(model)),
@@ -227,7 +230,10 @@ export function statusPage() {
         estimated && model.settings.journal_days
           ? await read("GET", "quality", { quietly: true }).catch(() => null)
           : null;
-      return { key, model, prior, estimated, quality };
+      const named =
+        estimated &&
+        (await read("GET", "streams", { query: { limit: 1 }, quietly: true }).catch(() => null));
+      return { key, model, prior, estimated, quality, hasStreams: named?.streams.length > 0 };
     },
     show(answer) {
       last = answer;
