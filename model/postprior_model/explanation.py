@@ -6,18 +6,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from postprior_model.arrays import Floats
 from postprior_model.calibration import Calibration
 from postprior_model.calibration.odds import logit
-from postprior_model.counts.token_counts import HAM, SPAM, Pairs
-from postprior_model.kernels import kernel, step
 from postprior_model.naive_bayes.passages import PASSAGE_WEIGHT
+from postprior_model.naive_bayes.selection import select_strongest
 from postprior_model.naive_bayes.text import TextShares
 from postprior_model.score import Explanation, Passage, Score, SignalShare, TokenShare
 from postprior_model.tokens import Field, Tokens
 from postprior_model.tokens.descriptions import Rows, ScannedText, Sources, read_excerpts
 
-_TOKENS_PER_LABEL = 15
 _NEAR_ZERO = 1e-6
 
 
@@ -36,7 +33,7 @@ class PassageReasons(NamedTuple):
         """`shares` are those of the passage's `rows` among the keys and the tail."""
         assert isinstance(sources, ScannedText)  # Only `mail-1` has passages.
         for_spam = PASSAGE_WEIGHT * shares.by_token.clip(0)
-        strongest, numbers = _strongest(for_spam, shares.log_ratios, shares.pairs)
+        strongest, numbers = select_strongest(for_spam, shares.log_ratios, shares.pairs)
         excerpts = sources.excerpts(tokens.keys_and_tail(), rows[strongest])
         return cls(added_evidence, sources.passage(rows), excerpts, numbers)
 
@@ -77,7 +74,7 @@ class Reasons(NamedTuple):
         slope = (calibration.log_ratio(reach) - offset) / reach
 
         pairs, log_ratios, by_token, by_field = text_shares
-        rows, numbers = _strongest(by_token, log_ratios, pairs)
+        rows, numbers = select_strongest(by_token, log_ratios, pairs)
         signals = [
             (name, value, signal_shares.get(name, 0.0))
             for name, value in sorted(tokens.signals.items())
@@ -134,40 +131,3 @@ def _unpacked(
 ) -> tuple[str, NDArray[np.floating]]:
     columns = np.frombuffer(ratios, "<f4").reshape(-1, 2), np.reshape(counts, (-1, 2))
     return excerpts.decode(errors="surrogatepass"), np.hstack(columns, dtype=np.float64)
-
-
-@kernel(allocates=True)
-def _strongest(
-    shares: Floats, log_ratios: Floats, pairs: Pairs
-) -> tuple[NDArray[np.int64], Floats]:
-    """The strongest tokens of each label, from the most like spam on, and their numbers."""
-    spammy, hammy = np.empty(_TOKENS_PER_LABEL, np.int64), np.empty(_TOKENS_PER_LABEL, np.int64)
-    spam, ham = _select(spammy, shares, 1.0), _select(hammy, shares, -1.0)
-    rows, numbers = np.empty(spam + ham, np.int64), np.empty((spam + ham, 4))
-    for place in range(spam + ham):
-        row = rows[place] = spammy[place] if place < spam else hammy[spam + ham - 1 - place]
-        numbers[place, 0], numbers[place, 1] = shares[row], log_ratios[row]
-        numbers[place, 2], numbers[place, 3] = pairs[row, SPAM], pairs[row, HAM]
-    return rows, numbers
-
-
-@step
-def _select(best: NDArray[np.int64], shares: Floats, sign: float) -> int:
-    """Fill `best` with the rows of the highest positive `sign * share`, and say how many.
-
-    Among equals, the rows keep their order in the explanation, which lists ham's in reverse.
-    """
-    size, weakest = 0, 0.0
-    for i in range(len(shares)):
-        row = i if sign > 0 else len(shares) - 1 - i
-        strength = sign * shares[row]
-        if strength > weakest:
-            size = min(size + 1, len(best))
-            place = size - 1
-            while place and sign * shares[best[place - 1]] < strength:
-                best[place] = best[place - 1]
-                place -= 1
-            best[place] = row
-            if size == len(best):
-                weakest = sign * shares[best[size - 1]]
-    return size

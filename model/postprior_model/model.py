@@ -100,7 +100,7 @@ class Model:
     def evidence(self, tokens: Tokens) -> float:
         """What the message says, before calibration and prior. Positive means spam."""
         whole, passage = self._evidence(tokens, self._judges_passages)
-        return max(whole, passage_counts_for(passage, self.settings))
+        return max(whole, passage_counts_for(passage, self.settings.weighting))
 
     def whole_evidence(self, tokens: Tokens) -> float:
         """`evidence`, without regard to passages."""
@@ -109,7 +109,9 @@ class Model:
     def held_out_evidence(self, lessons: Sequence[tuple[Tokens, Label]]) -> Floats:
         """For each learned message, the evidence it would get had it alone not been learned."""
         found = (self._evidence(tokens, self._judges_passages, label) for tokens, label in lessons)
-        evidence = [max(whole, passage_counts_for(worst, self.settings)) for whole, worst in found]
+        evidence = [
+            max(whole, passage_counts_for(worst, self.settings.weighting)) for whole, worst in found
+        ]
         return np.array(evidence, np.float64)
 
     def score(self, tokens: Tokens, *, prior: float | None = None) -> Score:
@@ -121,7 +123,10 @@ class Model:
         evidence, passage = self._evidence(tokens, self._judges_passages)
         found = None
         if passage != NO_PASSAGE:
-            evidence, found = max(evidence, passage_counts_for(passage, self.settings)), passage
+            evidence, found = (
+                max(evidence, passage_counts_for(passage, self.settings.weighting)),
+                passage,
+            )
         log_odds = self.calibration.log_ratio(evidence) + prior_log_odds
         tail = math.exp(-abs(log_odds))
         probability = (1.0 if log_odds >= 0 else tail) / (1.0 + tail)
@@ -153,7 +158,9 @@ class Model:
         text_shares = self.prepare().shares(tokens)
         reasons = Reasons.of(score, self.calibration, tokens, sources, text_shares, signal_shares)
         passage = score._passage_evidence
-        if passage is not None and score.evidence == passage_counts_for(passage, self.settings):
+        if passage is not None and score.evidence == passage_counts_for(
+            passage, self.settings.weighting
+        ):
             added = score.evidence - self.whole_evidence(tokens)
             rows, shares = self.prepare().worst_passage(tokens)
             return reasons._replace(passage=PassageReasons.of(added, tokens, sources, rows, shares))

@@ -106,7 +106,7 @@ def test_the_textbook_has_no_passages(settings, options):
     ],
 )
 def test_only_a_strong_passage_counts_and_for_less(whole, passage, weighting, expected):
-    assert max(whole, passage_counts_for(passage, Settings(weighting=weighting))) == expected
+    assert max(whole, passage_counts_for(passage, weighting)) == expected
 
 
 @pytest.mark.parametrize("settings", [each for each, options in VARIANTS if not options])

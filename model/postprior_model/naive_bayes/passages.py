@@ -14,7 +14,6 @@ from postprior_model.counts.summary import FIELDS
 from postprior_model.counts.token_counts import Keys
 from postprior_model.kernels import kernel
 from postprior_model.naive_bayes.counted import KEY_FIELD
-from postprior_model.settings import Settings
 from postprior_model.tokens.fields import Field
 
 NO_PASSAGE = -math.inf
@@ -29,13 +28,13 @@ _BLOCK_TOKENS, _PASSAGE_BLOCKS = 8, 8
 _BODY, _PAIRS = np.uint64(Field.BODY), np.uint64(Field.PAIRS)
 
 
-def passage_counts_for(passage: float, settings: Settings) -> float:
+def passage_counts_for(passage: float, weighting: str) -> float:
     """The least evidence that a message gets if its worst passage has this much.
 
     The worst of many passages looks somewhat like spam in good mail too. So a passage counts only
     when it is strong, and then for less than it says: at first for just enough to raise a doubt.
     """
-    scale = _EVIDENCE_SCALES[settings.weighting]
+    scale = _EVIDENCE_SCALES[weighting]
     if passage < _LEAST_EVIDENCE * scale:
         return -math.inf
     return PASSAGE_WEIGHT * (passage - _DISCOUNT * scale)

@@ -13,9 +13,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from postprior_model.kernels import kernel, step
-from postprior_model.tokens import bag
 from postprior_model.tokens.alphabet import Text
-from postprior_model.tokens.bag import CLOSING, DIGIT_SHAPE, OPENING
+from postprior_model.tokens.bag import (
+    AS_WRITTEN,
+    CLOSING,
+    DIGIT_SHAPE,
+    ENCODED,
+    HOST,
+    HOST_SHAPE,
+    LONG_WORD,
+    MASK,
+    NUMERIC_HOST,
+    OPENING,
+    OUTLINE,
+    PRESENCE,
+    UNREAD,
+)
 from postprior_model.tokens.fields import FIELD_MASK, Field
 
 Rows = NDArray[np.int64]
@@ -34,11 +47,11 @@ _ZERO, _NINE, _UNPRINTABLE = ord("0"), ord("9"), 1
 _DIGIT = re.compile(r"\d")
 _ALPHANUMERIC = re.compile(r"[A-Za-z0-9]")
 _FIXED = {
-    bag.PRESENCE: "(present)",
-    bag.NUMERIC_HOST: "(numeric host)",
-    bag.LONG_WORD: "limit:word-length",
-    bag.ENCODED: "blob:base64",
-    bag.UNREAD: "limit:words",
+    PRESENCE: "(present)",
+    NUMERIC_HOST: "(numeric host)",
+    LONG_WORD: "limit:word-length",
+    ENCODED: "blob:base64",
+    UNREAD: "limit:words",
 }
 
 
@@ -144,23 +157,22 @@ def _copy(text: Text, start: int, end: int, out: Text, size: int, nines: bool) -
 
 
 def _shown(source: str, style: int) -> str:
-    if style not in (bag.HOST, bag.HOST_SHAPE):
+    if style not in (HOST, HOST_SHAPE):
         source = unicodedata.normalize("NFKC", source)[: 2 * _LONGEST]
     shown = " ".join(source.lower().split())
     if not shown.isprintable():
         shown = "".join(filter(str.isprintable, shown))
     shown = shown or "(blank)"
-    match style:
-        case bag.AS_WRITTEN | bag.HOST:
-            return shown
-        case bag.HOST_SHAPE:
-            machine, *domain = shown.rsplit(".", 2)
-            return ".".join([_DIGIT.sub("9", machine), *domain])
-        case bag.MASK:
-            return _ALPHANUMERIC.sub("x", shown)
-        case bag.OUTLINE:
-            return re.sub("x+", "*", _ALPHANUMERIC.sub("x", shown))
+    if style in (AS_WRITTEN, HOST):
+        return shown
+    if style == HOST_SHAPE:
+        machine, *domain = shown.rsplit(".", 2)
+        return ".".join([_DIGIT.sub("9", machine), *domain])
+    if style == MASK:
+        return _ALPHANUMERIC.sub("x", shown)
+    if style == OUTLINE:
+        return re.sub("x+", "*", _ALPHANUMERIC.sub("x", shown))
     shown = _DIGIT.sub("9", shown)
-    if style == bag.OPENING:
+    if style == OPENING:
         return f"(start) {shown}"
-    return f"{shown} (end)" if style == bag.CLOSING else shown
+    return f"{shown} (end)" if style == CLOSING else shown
