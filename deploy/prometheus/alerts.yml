@@ -183,4 +183,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Reports contradict too many self-learned lessons, so self-learning has paused.
-          runbook: docs/monitoring.md#postpriorselflearningpaused
+          runbook: docs/guides/monitoring.md#postpriorselflearningpaused

@@ -102,7 +102,7 @@ def test_a_replica_behind_the_trimmed_log_reloads_and_scores_meanwhile(site, new
     following.release()
     wait_until(lambda: score(behind)["version"] > old)
     site.check()
-    assert behind.metric("postprior_reloads_total") > reloads
+    wait_until(lambda: behind.metric("postprior_reloads_total") > reloads)
 
 
 def test_a_batch_whose_reply_was_dropped_is_refused_and_its_retry_counts_once(site):

@@ -34,8 +34,9 @@ def test_moves_during_an_outage_return_and_are_taught_later_in_order(host, servi
     reader.put(SPAM, "INBOX")
 
     # First it hangs, with its port open; then it is gone.
-    service.process.send_signal(signal.SIGSTOP)
+    service.signal_all(signal.SIGSTOP)
     reader.move(HAM, "INBOX", "Junk")
+    service.signal_all(signal.SIGKILL)
     service.kill()
     reader.move(HAM, "Junk", "INBOX")
     reader.move(SPAM, "INBOX", "Junk")

@@ -23,11 +23,15 @@ def test_replicas_learn_pause_and_undo(tmp_path, shared_redis, capsys):
         run("settings", "set", "--self-learn", target=["--url", first.url])
         wait_until(lambda: second.model()["self_learning"])
 
-        for row in traffic[:30]:
-            first.http.post("/v1/score", json={"text": row["text"]}).raise_for_status()
-        second.http.post("/v1/score/batch", json={"messages": traffic[10:]}).raise_for_status()
+        def all_is_learned():
+            """A writer drops what is scored before it has seen the setting, so score it again."""
+            for row in traffic[:30]:
+                first.http.post("/v1/score", json={"text": row["text"]}).raise_for_status()
+            second.http.post("/v1/score/batch", json={"messages": traffic[10:]}).raise_for_status()
+            return first.model()["checksum"] == second.model()["checksum"] == expected
+
         expected = direct_checksum(imported + traffic)
-        wait_until(lambda: first.model()["checksum"] == second.model()["checksum"] == expected)
+        wait_until(all_is_learned)
         assert "on, with 20 spam and 20 ham" in run("status", target=store)
 
         for row in traffic[:8]:

@@ -85,6 +85,11 @@ class Process:
         children = psutil.Process(self.process.pid).children(recursive=True)
         return [self.process.pid, *(child.pid for child in children)]
 
+    def signal_all(self, number):
+        for pid in self.pids():
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
     def stop(self):
         """Send SIGTERM, and return the exit status."""
         self.process.send_signal(signal.SIGTERM)

@@ -23,12 +23,12 @@ class GuardedRedis(Redis):
 
 @contextmanager
 def paused(server):
-    """The process holds its connections and answers nothing."""
-    server.process.send_signal(signal.SIGSTOP)
+    """Its processes hold their connections and answer nothing."""
+    server.signal_all(signal.SIGSTOP)
     try:
         yield
     finally:
-        server.process.send_signal(signal.SIGCONT)
+        server.signal_all(signal.SIGCONT)
 
 
 @contextmanager

@@ -191,4 +191,4 @@ tests:
           - exp_labels: { severity: warning, job: postprior }
             exp_annotations:
               summary: Reports contradict too many self-learned lessons, so self-learning has paused.
-              runbook: docs/monitoring.md#postpriorselflearningpaused
+              runbook: docs/guides/monitoring.md#postpriorselflearningpaused

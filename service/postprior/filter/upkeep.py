@@ -104,9 +104,8 @@ class Upkeep:
         behind = replica.head.number - replica.view.progress.position.number
         metrics.status.show_following(self.fault, behind)
         metrics.status.synced_monotonic.set(replica.synced_monotonic)
-        if self._writing:  # Every process reloads for the same causes, so one counts them.
-            metrics.reloads.inc(replica.reloads - self._reloads_counted)
-            self._reloads_counted = replica.reloads
+        metrics.reloads.inc(replica.reloads - self._reloads_counted)
+        self._reloads_counted = replica.reloads
 
     def _flush_buffers(self) -> None:
         buffers = self._filter.buffers

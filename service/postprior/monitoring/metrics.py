@@ -104,8 +104,9 @@ class Metrics:
         )
         self.undone = shared.counter("batches_undone", "Batches undone through this replica.")[()]
         self.store_errors = shared.counter("store_errors", "Failed attempts to use the store.")[()]
+        # One cause usually makes every process reload, and counts once.
         self.reloads = shared.counter(
-            "reloads", "Reloads after a gap, failover, repair or restore."
+            "reloads", "Reloads after a gap, failover, repair or restore.", max
         )[()]
         self.restarts = shared.counter(
             "restarts", "Processes that died and were replaced.", process=("writer", "scorer")

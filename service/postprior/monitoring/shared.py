@@ -118,9 +118,9 @@ class SharedCollector(Collector):
         return Series(self._numbers, self._row, next(self._columns))
 
     def counter(
-        self, name: str, text: str, **labels: Iterable[str]
+        self, name: str, text: str, combine: Combine = sum, **labels: Iterable[str]
     ) -> dict[tuple[str, ...], Series]:
-        return self._declare(CounterMetricFamily, name, text, sum, labels)
+        return self._declare(CounterMetricFamily, name, text, combine, labels)
 
     def gauge(
         self, name: str, text: str, combine: Combine, **labels: Iterable[str]

@@ -79,8 +79,8 @@ class SqliteFile:
     def _damage(self, error: Exception) -> str:
         wal, shm = (path.name for path in self._sidecars)
         return (
-            f"{self._path} is damaged or is not a store ({error}); move it aside, with {wal} and "
-            f"{shm} if they are there, and restore a backup"
+            f"cannot open {self._path} as a store ({error}); if it was one, move it aside, with "
+            f"{wal} and {shm} if they are there, and restore a backup"
         )
 
     @contextmanager
