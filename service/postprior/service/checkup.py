@@ -7,11 +7,12 @@ from typing import NamedTuple
 from postprior.errors import PostpriorError
 from postprior.filter import Filter
 from postprior.filter.prior import prior_warnings
+from postprior.filter.streams import stream_named, stream_names
 from postprior.monitoring.metrics import Door, Operation
 from postprior.service.access import Authorizer, Role
-from postprior.store.protocol import Space
 from postprior.store.sqlite import SqliteStore
 from postprior_model.calibration.odds import logit
+from postprior_model.prevalence import Estimate
 
 _QUIET_TRAFFIC_SECONDS = 86_400
 # These two are also the limits of the alerts in deploy/prometheus.
@@ -34,7 +35,11 @@ def check_filter(spam_filter: Filter) -> list[Finding]:
     """Reads the store, so it runs in the admin lane."""
     findings = [_learned(spam_filter), _feedback(spam_filter)]
     try:
-        return [*_store(spam_filter), *findings, _prior(spam_filter), _verdicts(spam_filter)]
+        store, priors = (
+            list(_store(spam_filter)),
+            [_prior(spam_filter), *_stream_priors(spam_filter)],
+        )
+        return [*store, *findings, *priors, _verdicts(spam_filter)]
     except PostpriorError as error:
         fix = "Bring the store back. Until then verdicts go on, and nothing is learned."
         return [Finding("store", f"It cannot be used: {error}.", fix), *findings]
@@ -106,15 +111,31 @@ def _prior(spam_filter: Filter) -> Finding:
     view, found = spam_filter.view, spam_filter.prior.estimate()
     prior, estimate = view.model.prior, found.estimate
     text = f"Verdicts assume {prior:.1%} spam."
-    doubts = {caution.code for caution in estimate.warnings} & {"few_messages", "uncalibrated"}
-    if doubts or not found.applicable:
+    if _says_little(estimate) or not found.applicable:
         warning = next(iter(prior_warnings(view)), None)
         return Finding("prior", f"{text} Recent traffic is too little to check that.", warning)
-    nearest = min(max(prior, estimate.low), estimate.high)
-    is_far = 0 < nearest < 1 and abs(logit(nearest) - logit(prior)) > _MAX_PRIOR_GAP
     fix = "Run `postprior prior estimate --apply`, or `postprior settings set --auto-prior`."
     text += f" Recent traffic holds {estimate.estimate:.1%}."
-    return Finding("prior", text, fix if is_far else None)
+    return Finding("prior", text, fix if _is_far(prior, estimate) else None)
+
+
+def _stream_priors(spam_filter: Filter) -> Iterator[Finding]:
+    """Only those that are wrong, since there may be thousands."""
+    view = spam_filter.view
+    for name, estimate in spam_filter.prior.shares(stream_names(view)).items():
+        prior = stream_named(view, name).prior
+        if not _says_little(estimate) and _is_far(prior, estimate):
+            text = f"The stream {name} assumes {prior:.1%} spam, and holds {estimate.estimate:.1%}."
+            yield Finding("prior", text, f"Run `postprior prior estimate --apply --stream {name}`.")
+
+
+def _says_little(estimate: Estimate) -> bool:
+    return any(each.code in ("few_messages", "uncalibrated") for each in estimate.warnings)
+
+
+def _is_far(prior: float, estimate: Estimate) -> bool:
+    nearest = min(max(prior, estimate.low), estimate.high)
+    return 0 < nearest < 1 and abs(logit(nearest) - logit(prior)) > _MAX_PRIOR_GAP
 
 
 def _verdicts(spam_filter: Filter) -> Finding:
@@ -122,7 +143,7 @@ def _verdicts(spam_filter: Filter) -> Finding:
     if view.model.missing:  # Such verdicts are not stored as traffic.
         when, arrived = "since the start", any(spam_filter.metrics.verdicts().values())
     else:
-        streams = [None, *(name.decode() for name in view.spaces[Space.STREAMS])]
+        streams = [None, *stream_names(view)]
         recent = (spam_filter.traffic.recent(_QUIET_TRAFFIC_SECONDS, each) for each in streams)
         when, arrived = "in the last day", any(histogram.total for histogram in recent)
     if arrived:

@@ -11,6 +11,7 @@ from postprior.doors.server import LISTENERS
 from postprior.filter.probe import PROBE_IDENTITY, PROBE_MAIL
 from postprior.filter.request import ScoreRequest
 from postprior.ledger.batches import Batch, Labelled
+from postprior.schema.streams import StreamSettings
 from postprior.service.addresses import addresses_of
 from postprior.service.checkup import check_filter
 from postprior.service.options import ServeOptions
@@ -106,6 +107,14 @@ def test_a_wrong_prior_silence_and_a_file_in_memory_are_problems(new_filter, clo
 
     spam_filter.prior.estimate(apply=True)
     assert problems() == set()
+
+    spam_filter.streams.put("a.example", StreamSettings())
+    for message in spam + ham:
+        spam_filter.score(ScoreRequest(message, stream="a.example"))
+    assert problems() == {"prior"}
+    spam_filter.prior.estimate(apply=True, stream="a.example")
+    assert problems() == set()
+
     clock.advance(days=2)
     assert problems() == {"verdicts"}
     clock.advance(days=6)
