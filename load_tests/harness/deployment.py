@@ -26,7 +26,8 @@ _JSON = "application/json"
 # Longer than a replica waits before it refits, folds and trims.
 _CALM_SECONDS = 3.0
 _LOOK_SECONDS = 0.25
-_IDLE_SHARE = 0.02
+_IDLE_SHARE = 0.012
+"""Of a core, for each process."""
 
 
 def _message(item: Item) -> dict[str, str]:
@@ -106,7 +107,7 @@ class Deployment(Peer):
     def settle(self) -> None:
         """Wait until the work that writes leave behind, such as folding, is done."""
         readings: deque[float] = deque(maxlen=round(_CALM_SECONDS / _LOOK_SECONDS) + 1)
-        calm = _IDLE_SHARE * _CALM_SECONDS * len(self.replicas)
+        calm = _IDLE_SHARE * _CALM_SECONDS * sum(len(each.pids()) for each in self.replicas)
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while len(readings) < readings.maxlen or readings[-1] - readings[0] > calm:
             if time.monotonic() > deadline:
