@@ -84,7 +84,7 @@ def test_scoring_goes_on_and_writes_come_back_without_a_restart(site, fault):
         assert server.metric("postprior_store_errors_total") > errors
         if fault in (down, paused):
             wait_until(lambda: server.metric("postprior_store_up") == 0)
-            assert server.model()["store_error"]
+            wait_until(lambda: server.model()["store_error"])  # Each process finds out by itself.
 
     site.book.deliver(server, batch)
     site.book.check(site.place, server)

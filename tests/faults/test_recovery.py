@@ -291,5 +291,5 @@ def test_a_truncated_file_is_named_with_what_to_move_aside(embedded, tmp_path):
     done = run("restore", backup, "--yes", "--store", path)
 
     assert done.returncode == 2
-    assert f"{path} is damaged" in done.stderr
+    assert f"cannot open {path} as a store" in done.stderr
     assert "move it aside, with model.sqlite-wal and model.sqlite-shm" in done.stderr

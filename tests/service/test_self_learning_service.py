@@ -5,12 +5,20 @@ from tests.support.processes import Server, wait_until
 from tests.support.samples import direct_checksum, rows
 
 
+def clearest(server, count):
+    """Of each label, texts that stay confident in whatever order the replicas learn and refit."""
+    texts = rows(100, 100, 1000, clarity=0.9)
+    results = server.http.post("/v1/score/batch?trial=true", json={"messages": texts}).json()
+    ranked = sorted(zip(results["results"], texts, strict=True), key=lambda x: -x[0]["log_odds"])
+    return [row for _, row in ranked[:count] + ranked[-count:]]
+
+
 def test_replicas_learn_pause_and_undo(tmp_path, shared_redis, capsys):
     def run(*words, target):
         assert main([*words, *target]) == 0
         return capsys.readouterr().out
 
-    imported, traffic = rows(150, 150), rows(20, 20, 1000, clarity=0.9)
+    imported = rows(150, 150)
     prefix = ["--redis-prefix", "self-learning"]
     store = ["--store", shared_redis.url, *prefix]
     (tmp_path / "other").mkdir()
@@ -20,6 +28,7 @@ def test_replicas_learn_pause_and_undo(tmp_path, shared_redis, capsys):
     ):
         first.http.post("/v1/batches", json={"messages": imported}).raise_for_status()
         first.http.post("/v1/calibration").raise_for_status()
+        traffic = clearest(first, 20)
         run("settings", "set", "--self-learn", target=["--url", first.url])
         wait_until(lambda: second.model()["self_learning"])
 
