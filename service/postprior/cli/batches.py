@@ -8,7 +8,8 @@ from postprior.cli.output import report, table, when
 from postprior.cli.target import add_action, connect
 from postprior.errors import Invalid
 
-_COLUMNS = ("id", "source", "token", "kind", "learned", "relabelled", "unchanged", "overruled")
+_COUNTS = ("learned", "relabelled", "unchanged", "overruled")
+_COLUMNS = ("id", "source", "token", "kind", *_COUNTS, "user")
 
 
 def add_parser(commands: Commands) -> None:

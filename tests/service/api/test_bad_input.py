@@ -1,6 +1,8 @@
 """Bad input gets a problem document that names its place, and changes nothing."""
 
 import gzip
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -122,3 +124,18 @@ def test_a_control_character_in_a_name_is_called_that(api, name):
 
     assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, name)
     assert "control character" in reply.json()["detail"]
+
+
+def test_an_upload_never_takes_the_last_of_the_disk(new_api, monkeypatch):
+    source, api = new_api(), new_api()
+    source.post("/v1/batches", json={"messages": rows(2, 2)}).raise_for_status()
+    backup = source.get("/v1/backup").content
+    nearly_full = SimpleNamespace(total=100 << 30, free=200 << 20)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+        reply = api.post("/v1/merge", content=backup)
+
+    assert reply.status_code == 413
+    assert "TMPDIR" in reply.json()["detail"]
+    assert api.post("/v1/merge", content=backup).json()["learned"] == 4

@@ -119,6 +119,15 @@ def test_bad_questions_get_clear_answers(server):
         assert server.http.get(f"/v1/verdicts/{unknown}").status_code == 404
 
 
+def test_a_date_alone_means_midnight_in_utc(server):
+    message_id = server.http.post("/v1/score", content=mail("ham", 1029)).json()["message_id"]
+    (entry,) = verdicts(server, message_id=message_id)
+    day = entry["at"][:10]
+
+    assert verdicts(server, message_id=message_id, since=day) == [entry]
+    assert verdicts(server, message_id=message_id, until=day) == []
+
+
 def test_the_commands(server, run):
     header = "X-Spam-Status: No, score=1.0 required=5.0\r\n"
     raw = mail("spam", 1030, subject="=?utf-8?q?Red_=1B[31m?=", headers=header)

@@ -132,6 +132,7 @@ def test_the_commands_set_rules_and_show_and_erase_a_user(server):
     assert score(server.http, mail(6), user="e/va")["decided_by"] == "user_rule:shop.example"
     server.http.post("/v1/feedback?label=ham&user=e/va", content=mail(6)).raise_for_status()
     assert "e/va" in run("users", "list")
+    assert "e/va" in run("batches", "list")
     assert "agreed  news@shop.example" in run("users", "show", "e/va")
     assert "votes 1, batches 1, rules 1, verdicts 1" in run("users", "erase", "e/va")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
 import pybase64
@@ -43,6 +44,8 @@ def _with_plus(time: object) -> object:
 
 
 Time = Annotated[AwareDatetime, BeforeValidator(_with_plus)]
+SearchTime = Annotated[datetime, BeforeValidator(_with_plus)]
+"""It changes nothing, so a date or a time without a zone will do."""
 
 
 class MessageIn(Input):

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel, Field, StringConstraints
 
-from postprior.doors.http.messages import Name, Time
+from postprior.doors.http.messages import Name, SearchTime
 from postprior.doors.http.names import NOT_A_CURSOR
 from postprior.doors.web.dependencies import NO_QUERY, Input, LoadedService
 from postprior.errors import NotFound
@@ -27,14 +27,16 @@ EntryId = Annotated[str, StringConstraints(pattern=rf"^[0-9a-fA-F]{{{2 * ID_BYTE
 
 
 class Since(Input):
-    since: Time | None = Field(default=None, description="RFC 3339 or Unix seconds.")
+    since: SearchTime | None = Field(
+        default=None, description="RFC 3339, a date or Unix seconds. Without a zone, it is UTC."
+    )
 
     def seconds(self) -> float | None:
         return _seconds(self.since)
 
 
 def _seconds(time: datetime | None) -> float | None:
-    return None if time is None else time.timestamp()
+    return None if time is None else time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 class VerdictsQuery(Since):
@@ -48,7 +50,7 @@ class VerdictsQuery(Since):
     disagreements: bool = Field(
         default=False, description="Only mail that one of two filters called spam."
     )
-    until: Time | None = None
+    until: SearchTime | None = None
     limit: int = Field(default=50, ge=1, le=1000)
     cursor: Annotated[EntryId, NOT_A_CURSOR] | None = Field(
         default=None, description="The `next` of the page before."
