@@ -12,14 +12,30 @@ from postprior.replica.replica import Replica
 from postprior.schema.memory import Report, memory_key, pack_reports, unpack_reports
 from postprior.store.protocol import Space, Stale
 from postprior_model.authors import Author, telling_hops
-from postprior_model.counts import unpack_tokens
+from postprior_model.counts import Delta, unpack_tokens
+from postprior_model.counts.token_counts import SPAM
 from postprior_model.message import Label
+from postprior_model.model import Model
 from postprior_model.tokens import Tokens
 
 CONFIDENT_LOG_ODDS: dict[Label, float] = {"spam": 3.6, "ham": 2.2}
 """Lower for ham: people often junk good mail that they do not want, and seldom rescue spam."""
 
 _DAY_SECONDS = 86_400
+
+
+def _rests_on_one_lesson(model: Model, tokens: Tokens) -> bool:
+    """Whether a spam verdict would turn to ham if each of the tokens had been in one spam fewer.
+
+    One junked issue of a newsletter makes the next look like certain spam. If that counted as
+    confident, the votes of all the readers who rescue later issues would be held.
+    """
+    in_spam = tokens.keys[model.counts.look_up(tokens.keys)[:, SPAM] > 0]
+    if not len(in_spam):
+        return False
+    counts = model.counts.plus(Delta.of([(Tokens(in_spam), "spam", -1)]))
+    without = Model(model.tokenizer, counts, model.settings, model.calibration, model.prior)
+    return without.score(tokens).log_odds < 0
 
 
 class Reporting:
@@ -66,14 +82,20 @@ class Reporting:
         return vote
 
     def _confident_verdict(self, identity: bytes, tokens: Tokens | None) -> Label | None:
+        is_new = tokens is not None
         if tokens is None:
             if (row := self._draft.read([(Space.TOKENS, identity)])[0]) is None:
                 raise self._lost(identity)
             tokens = unpack_tokens(row)
         with self._replica.read_lock:
-            score = self._replica.view.model.score(tokens)
-        side: Label = "spam" if score.log_odds > 0 else "ham"
-        return None if score.reason or abs(score.log_odds) < CONFIDENT_LOG_ODDS[side] else side
+            model = self._replica.view.model
+            score = model.score(tokens)
+            side: Label = "spam" if score.log_odds > 0 else "ham"
+            if score.reason or abs(score.log_odds) < CONFIDENT_LOG_ODDS[side]:
+                return None
+            if side == "spam" and is_new and _rests_on_one_lesson(model, tokens):
+                return None
+        return side
 
     def _lost(self, identity: bytes) -> Exception:
         """The message's tokens were not there: it left the ledger meanwhile, or they are lost."""

@@ -120,6 +120,19 @@ def test_a_lone_vote_against_a_confident_verdict_waits(trained, second):
     assert (trained.view.counts.checksum, len(held(trained))) == (before, 1)
 
 
+@pytest.mark.parametrize(("junked", "is_held"), [(1, False), (2, True)])
+def test_one_junked_issue_does_not_hold_up_the_rescue_of_the_next(trained, junked, is_held):
+    def issue(number):
+        masthead = " ".join(f"gazette{a}{b}" for a in "abcdefghij" for b in "abcdefghij")
+        return f"Message-ID: <{number}@gazette.example>\n\n{masthead} workaa workab\n".encode()
+
+    report(trained, None, "spam", *map(issue, range(junked)))
+    assert trained.score(ScoreRequest(trained.read(issue(9)))).score.probability > 0.99
+
+    assert report(trained, "bo", "ham", issue(9)).held == is_held
+    assert report(trained, "cy", "ham", issue(0)).overruled
+
+
 def plain_ham(spam_filter, count):
     def log_odds(raw):
         return spam_filter.score(ScoreRequest(spam_filter.read(raw)), trial=True).score.log_odds
