@@ -140,6 +140,11 @@ def test_the_writer_has_a_lower_priority_and_scorers_answer_without_it(site):
     assert all(
         psutil.Process(writer).nice() > psutil.Process(x).nice() for x in scorers(site.server)
     )
+    if sys.platform == "linux":  # So have a scorer's threads that apply the log.
+        scorer = psutil.Process(scorers(site.server)[0])
+        wait_until(
+            lambda: max(psutil.Process(x.id).nice() for x in scorer.threads()) > scorer.nice()
+        )
     with stopped(writer):
         assert tells_spam_from_ham(site.server)
         assert site.server.is_ready()

@@ -17,7 +17,7 @@ from postprior.monitoring.status import FIRST_SCORER, WRITER
 from postprior.processes.calls import Calls, NotListening
 from postprior.processes.child import Orders, load_model, on_signals, set_up
 from postprior.runtime.kernels import warm_kernels
-from postprior.runtime.scheduling import wake_promptly
+from postprior.runtime.scheduling import background_threads, wake_promptly
 from postprior.service.service import Service
 
 log = logging.getLogger(__name__)
@@ -68,6 +68,8 @@ class _Scorer:
 
     async def serve(self) -> None:
         stopping, tried = asyncio.Event(), asyncio.Event()
+        # These apply the log, which must not take the event loop's core during an import.
+        asyncio.get_running_loop().set_default_executor(background_threads())
         stop, reload = stopping.set, self._service.access.reload
         on_signals({signal.SIGTERM: stop, signal.SIGINT: stop, signal.SIGHUP: reload})
         server = await self._calls.listen(self._orders.row, lambda _, job: asyncio.to_thread(job))
@@ -85,7 +87,7 @@ class _Scorer:
         await load_model(self._orders, self._service, self._open, tried)
         if not self._filter.ready:
             return
-        self._service.upkeep.start(writing=False)
+        await asyncio.to_thread(self._service.upkeep.start, writing=False)
         if self._orders.row == FIRST_SCORER or self._orders.replaces_another:
             while not self._status.all_ready():
                 await asyncio.sleep(_LOOK_SECONDS)

@@ -10,10 +10,12 @@ import os
 import platform
 import struct
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
-# Beside a busy scorer on the same core, this leaves the writer a quarter of it.
-_WRITER_NICENESS = 5
+# Beside a busy scorer on the same core, this leaves a tenth of it. Any less would starve learning.
+_BACKGROUND_NICENESS = 10
 # Linux's default is 0.7 to 3 ms, by the number of cores. A verdict fits in the short slice.
 _SHORT_SLICE_NANOSECONDS, _LONG_SLICE_NANOSECONDS = 500_000, 4_000_000
 
@@ -24,11 +26,18 @@ _NOT_INHERITED = 1
 
 def run_in_background() -> None:
     """Have this thread, and those that it starts, give way to all others and interrupt none."""
-    os.nice(_WRITER_NICENESS)
+    os.nice(_BACKGROUND_NICENESS)
     if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER:
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         _ask_for_slice(_LONG_SLICE_NANOSECONDS, 0)
+
+
+def background_threads() -> ThreadPoolExecutor:
+    """Threads that give way to the rest of this process. Only Linux has a niceness for each."""
+    if sys.platform != "linux":
+        return ThreadPoolExecutor()
+    return ThreadPoolExecutor(initializer=partial(os.nice, _BACKGROUND_NICENESS))
 
 
 def wake_promptly() -> None:
