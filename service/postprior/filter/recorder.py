@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgpack
 import numpy as np
+import zstandard
 
 from postprior.errors import StoreFull
 from postprior.filter.buffers import Buffers
@@ -94,6 +95,7 @@ class Recorder:
         self._buffer = buffers.new(_MAX_BUFFERED, self._store, self._metrics.dropped.inc)
         self._serials = itertools.count(secrets.randbits(31))
         self._new_common_keys = np.empty(0, np.uint64)
+        self._compressor = zstandard.ZstdCompressor(level=1)  # One thread stores at a time.
 
     def add(
         self,
@@ -121,7 +123,8 @@ class Recorder:
             [] if is_addressed else [v for name, v in message.headers if name in ("to", "cc")],
             message.header_block,
             msgpack.packb(reasons.to_stored()),
-            packed(tokens),
+            # A tail is large and is never counted. It is kept where a passage raised the score.
+            packed(tokens if reasons.passage else tokens._replace(tail=None)),
             tuple(author_of(message, self._authserv_id)),
         )
         self._buffer.add(buffered)
@@ -148,7 +151,7 @@ class Recorder:
             date[:MAX_VALUE],
             noted.subject,
             read_other_verdict(noted.header_block),
-            noted.reasons,
+            self._compressor.compress(noted.reasons),
             noted.authorship,
         )
 
@@ -175,7 +178,7 @@ class Recorder:
         if len(common.row) >= limit * _COMMON_KEYS_SHARE:
             return
         # The fuller the table, the less there is to find, and the fewer messages are looked at.
-        keys = common.with_room(keys_in(tokens[: max(4, PAGE - len(common.row) // 768)]))
+        keys = common.with_room(keys_in(tokens[: max(4, PAGE - len(common.row) // 1024)]))
         with self._replica.read_lock:
             counts = self._replica.view.counts
             pairs = counts.look_up(keys)

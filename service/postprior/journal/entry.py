@@ -4,6 +4,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple, Self, get_args
 
 import msgpack
+import zstandard
 
 from postprior.ledger.claims import microseconds, seconds_of, time_prefix
 from postprior_model.authors import mailbox_of
@@ -76,6 +77,7 @@ class JournalEntry(NamedTuple):
     other: tuple[str, bool, float | None] | None
     """Another filter's name, whether it said spam, and its score."""
     reasons: bytes
+    """`Reasons.to_stored`, in MessagePack and compressed by zstd."""
     authorship: tuple[Any, ...] = ("",)
     """The fields of its `Author`, so that a report by id reaches the user's memory."""
     reports: tuple[bytes, ...] = ()
@@ -101,7 +103,8 @@ class JournalEntry(NamedTuple):
         return self.other is not None and self.other[1] != (self.verdict == "spam")
 
     def explanation(self) -> Explanation:
-        return Reasons.from_stored(msgpack.unpackb(self.reasons)).explanation()
+        stored = msgpack.unpackb(zstandard.decompress(self.reasons))
+        return Reasons.from_stored(stored).explanation()
 
     def terms(self) -> set[bytes]:
         terms = {VERDICT_TERMS[self.verdict], identity_term(self.identity)}

@@ -1,10 +1,10 @@
 """What the journal keeps, how it is searched, and its bounds. On both stores."""
 
-import itertools
 from dataclasses import asdict
 
 import numpy as np
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,6 +18,7 @@ from postprior.store.protocol import Change, Index, Space
 from postprior_model.counts import pack_tokens
 from postprior_model.mail import read_mail, read_text
 from tests.support.journal_mail import mail, score
+from tests.support.padded import good_text, padded
 from tests.support.samples import batch_of, direct_checksum, rows, text
 
 
@@ -75,6 +76,7 @@ def test_the_store_holds_no_body(journaled):
     assert "pin 9999" in [each.token for each in entry.explanation().tokens]
     keys = [(space, entry.id) for space in (Space.JOURNAL, Space.JOURNAL_TOKENS)]
     stored = b"".join(journaled.replica.store.read(keys)[1])
+    stored += zstandard.decompress(entry.reasons)
     assert b"rendezvous" not in stored
     assert b"4937" not in stored
 
@@ -211,13 +213,13 @@ def test_shortened_tokens_are_restored_by_any_later_table(early, late, messages)
     assert [later.restore(row) for row in table.shorten(packed)] == packed
 
 
-def test_a_long_mail_is_learned_by_id_with_its_tail(journaled):
-    words = map("".join, itertools.product("bcdfghklm", repeat=3))
-    message = read_text(" ".join(words))
+@pytest.mark.parametrize("has_pitch", [True, False])
+def test_a_long_mail_is_learned_by_id_with_its_tail_if_a_passage_counted(journaled, has_pitch):
+    message = read_text(padded(2000) if has_pitch else good_text(2000))
     journaled.score(ScoreRequest(message))
-    journaled.teacher.learn(Batch([Labelled("ham", message.identity)]))
+    journaled.teacher.learn(Batch([Labelled("spam", message.identity)]))
 
     tokens = journaled.view.model.tokenize(message)
     assert tokens.tail is not None
     stored = journaled.replica.store.read([(Space.TOKENS, message.identity)])[1]
-    assert stored == [pack_tokens(tokens)]
+    assert stored == [pack_tokens(tokens if has_pitch else tokens._replace(tail=None))]
