@@ -73,6 +73,7 @@ def main() -> int:
                 "All": train(root, server.url),
                 "All, again": train(root, server.url),
             }
+            server.stop()  # A killed service's writer might still use the folder as it is removed.
     table(
         f"{args.mailboxes:,} mailboxes of {args.mails:,} mails",
         ("Import", "Learned", "Unchanged", "Peak memory, MB", "CPU, s"),

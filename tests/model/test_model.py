@@ -12,13 +12,7 @@ from postprior_model.counts import Counts
 from postprior_model.counts.counts_of_counts import CountsOfCounts
 from postprior_model.model import check_settings
 from postprior_model.tokens import FIELD_MASK, Tokenizer, Tokens
-from tests.support.counted import (
-    counts_of,
-    direct_count,
-    model_of,
-    occurrences,
-    random_lessons,
-)
+from tests.support.counted import counts_of, direct_count, model_of, occurrences, random_lessons
 
 
 def damped_evidence(lessons, tokens, alpha):

@@ -1,12 +1,10 @@
 """Other releases of Postprior, to run beside this one: the first, and a made-up later one."""
 
 import fcntl
-import io
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
 from functools import cache
 
 from tests.support.processes import ROOT
@@ -40,8 +38,7 @@ def release_folder():
             command = ["git", "-C", ROOT, "archive", RELEASE, "model", "service"]
             done = subprocess.run(command, capture_output=True)
             assert done.returncode == 0, "the tests need git's history: `git fetch --unshallow`"
-            with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-                archive.extractall(folder, filter="data")
+            subprocess.run(["tar", "-xf", "-", "-C", folder], input=done.stdout, check=True)
             marker.write(RELEASE)
     return folder
 

@@ -16,7 +16,7 @@ _WORD = re.compile(rf"""{_COMMENT}["' ]*+([\w.:-]{{1,40}})""", re.ASCII)
 # Quoted strings match too, so that nothing inside one is taken for a parameter.
 _PARAMETER = re.compile(
     r"(?<![\w-])(boundary|charset|name|filename|format|delsp)(?:\*(\d{1,3}))?(\*)? ?= ?"
-    r'(?:"((?:[^"\\]|\\.)*+)"?|([^;]*+))|"(?:[^"\\]|\\.)*+"?',
+    r'(?:"((?>[^"\\]|\\.)*+)"?|([^;]*+))|"(?>[^"\\]|\\.)*+"?',
     re.IGNORECASE | re.ASCII,
 )
 _ESCAPED = re.compile(r'\\(["\\])')

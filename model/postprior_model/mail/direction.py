@@ -23,7 +23,7 @@ _RUN = re.compile(
 )
 _ANY_CONTROL = re.compile(f"[{_CONTROLS}]")
 _RTL_LETTER = re.compile(f"[{_RTL_LETTERS}]")
-_RTL_PHRASE = re.compile(rf"[{_RTL_LETTERS}]++(?:[\u0591-\u05c7 ]++[{_RTL_LETTERS}]++)*+")
+_RTL_PHRASE = re.compile(rf"[{_RTL_LETTERS}]++(?>[\u0591-\u05c7 ]++[{_RTL_LETTERS}]++)*+")
 _PARAGRAPH = re.compile(r"[^\n\r\u2029]++")
 _MAX_LEVEL = 125
 _NEUTRAL = -1

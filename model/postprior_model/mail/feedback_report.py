@@ -9,7 +9,7 @@ from postprior_model.mail.lines import normalise_lines
 from postprior_model.mail.mime import Part, Role, Splitter
 
 # The value may follow a fold or a comment.
-_NOT_SPAM = re.compile(rb"^feedback-type[ \t]*+:(?:\s|\([^()]*+\))*+not-spam\b", re.I | re.M)
+_NOT_SPAM = re.compile(rb"^feedback-type[ \t]*+:(?>\s|\([^()]*+\))*+not-spam\b", re.I | re.M)
 
 
 class _ReportSplitter(Splitter):

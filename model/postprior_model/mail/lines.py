@@ -24,7 +24,7 @@ MAX_COPIED_BYTES = 64 << 10
 
 _FROM = phrase("From ")
 _F, _R = b"Fr"
-_LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf|\n++|From [^\n]{1,300} \d?\d:\d\d[^\n]*+\n){0,8}+")
+_LEAD_IN = re.compile(rb"(?>\xef\xbb\xbf|\n++|From [^\n]{1,300} \d?\d:\d\d[^\n]*+\n){0,8}+")
 _HAS_CR, _MAY_QUOTE = 1, 2
 
 

@@ -18,12 +18,12 @@ _NOT_IN_A_HOST = re.compile(r"[\0- /\\?#:@%]")
 _NUMBER = re.compile(r"0x([0-9a-f]{0,64})|0([0-7]{0,64})|([1-9][0-9]{0,9})", re.IGNORECASE)
 
 # Proofpoint and Check Point end a target with underscores.
-_TARGET = re.compile(r"""https?:[/\\](?:[^\0- "'<>_\ufffd]++|_(?!_;|__\.))++""", re.IGNORECASE)
+_TARGET = re.compile(r"""https?:[/\\](?>[^\0- "'<>_\ufffd]++|_(?!_;|__\.))++""", re.IGNORECASE)
 _BASE64_TARGET = re.compile(r"(?:aHR0c|eyJ)[A-Za-z0-9+/_-]{8,}+")  # "http", or JSON
 # After the usual names of parameters, and in the paths of AMP caches and of Postmark.
 _TARGET_WITHOUT_SCHEME = re.compile(
     r"[=/](?:(?<==)(?://|(?=www\.))|(?<=url=|uri=)|(?<=dest=|goto=)|(?<=domain=|target=)"
-    r"|(?<=redirect=)|(?<=/)(?:amp/(?:s/)?|[cv]/s/)|(?<=^/)[23][st]m?/)((?:[a-z0-9-]{1,63}+\.){1,8}+"
+    r"|(?<=redirect=)|(?<=/)(?:amp/(?:s/)?|[cv]/s/)|(?<=^/)[23][st]m?/)((?>[a-z0-9-]{1,63}+\.){1,8}+"
     r"(?!(?:s?html?|php|aspx?|jsp|cgi|gif|jpe?g|png|pdf|css|js)\b)[a-z]{2,24}+"
     r"(?:[/?#][^\0- ]*+|\Z))",
     re.IGNORECASE | re.ASCII,

@@ -4,7 +4,7 @@ import re
 from html import unescape
 
 _FLOWED_PARAGRAPH = re.compile(
-    rb"^(>*+)[^\n]*+(?:(?<= )(?<!^-- )\n\1(?!>| ?-- \n)[^\n]*+){1,1000}+", re.MULTILINE
+    rb"^(>*+)[^\n]*+(?>(?<= )(?<!^-- )\n\1(?!>| ?-- \n)[^\n]*+){1,1000}+", re.MULTILINE
 )
 _MAX_FLOWED_PARAGRAPHS = 1 << 16
 _MAX_MARKUP_BYTES = 256 << 10
@@ -17,7 +17,7 @@ _TAGS = _INLINE_TAGS + (
 )
 # Only what is surely markup matches, so that brackets cannot hide words that a reader sees.
 _MARKUP = re.compile(
-    rb"<(?:/?(?:(%b)|%b)(?:\s*+(?<=[\s\"'])(?:[\w:-]++\s*+=\s*+(?:\"[^\"<>]*+\"|'[^'<>]*+'|[^\s<>]*+)"
+    rb"<(?:/?(?:(%b)|%b)(?>\s*+(?<=[\s\"'])(?:[\w:-]++\s*+=\s*+(?:\"[^\"<>]*+\"|'[^'<>]*+'|[^\s<>]*+)"
     rb"|nowrap|noshade))*+\s*+/?>|!doctype html[^<>]{0,150}+>|\?xml [^<>]{0,60}+>"
     rb"|!(?:--)?\[(?:if [^<>\]]{1,40}+|endif)\](?:--)?>)" % (_INLINE_TAGS, _TAGS),
     re.IGNORECASE,
@@ -28,12 +28,12 @@ _REFERENCE = re.compile(rb"&#?[A-Za-z0-9]{1,8};")
 _DECLARATIONS = re.compile(
     rb"\{\s*+(?:color|background|font|margin|padding|border|width|height|max-|min-|display|text-"
     rb"|line-height|outline|overflow|position|vertical-align|word-|box-|table-|mso-|-webkit-|-ms-)"
-    rb"[\w-]*+\s*+:[^{};]{1,300}+(?:;\s*+[\w-]++\s*+:[^{};]{1,300}+)*+[;\s]*+\}[\s}]*+",
+    rb"[\w-]*+\s*+:[^{};]{1,300}+(?>;\s*+[\w-]++\s*+:[^{};]{1,300}+)*+[;\s]*+\}[\s}]*+",
     re.IGNORECASE,
 )
 _SELECTORS = re.compile(
     rb"(?:@media[^{}]{1,100}+\{\s*+)?"
-    rb"(?<!\S)(?:(?:(?:%b|\*)(?![\w-])|(?=[.#\[:][a-z_]))(?:[.#\[:][^\s,{}]++)?[\s,>+]*+)++"
+    rb"(?<!\S)(?>(?:(?:%b|\*)(?![\w-])|(?=[.#\[:][a-z_]))(?:[.#\[:][^\s,{}]++)?[\s,>+]*+)++"
     % _TAGS,
     re.IGNORECASE,
 )

@@ -8,15 +8,8 @@ from postprior_model.arrays import Floats
 from postprior_model.counts.summary import TOKENS
 from postprior_model.counts.token_counts import HAM, SPAM
 from postprior_model.naive_bayes.base import EventModel
-from postprior_model.naive_bayes.counted import (
-    OMITTED,
-    TERMS,
-    CountedTokens,
-    Messages,
-)
-from postprior_model.naive_bayes.smoothing import (
-    smoothed_logs,
-)
+from postprior_model.naive_bayes.counted import OMITTED, TERMS, CountedTokens, Messages
+from postprior_model.naive_bayes.smoothing import smoothed_logs
 from postprior_model.settings import Settings
 
 

@@ -4,16 +4,9 @@ from postprior_model.arrays import Floats
 from postprior_model.counts.summary import TOKENS
 from postprior_model.counts.token_counts import HAM, SPAM
 from postprior_model.naive_bayes.base import EventModel
-from postprior_model.naive_bayes.counted import (
-    TERMS,
-    CountedTokens,
-    Messages,
-)
+from postprior_model.naive_bayes.counted import TERMS, CountedTokens, Messages
 from postprior_model.naive_bayes.multinomial import log_denominators
-from postprior_model.naive_bayes.smoothing import (
-    smoothed_logs,
-    smoothed_ratios,
-)
+from postprior_model.naive_bayes.smoothing import smoothed_logs, smoothed_ratios
 from postprior_model.settings import Settings
 
 

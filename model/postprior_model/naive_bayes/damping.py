@@ -17,9 +17,7 @@ from postprior_model.arrays import Floats
 from postprior_model.counts.summary import FIELDS
 from postprior_model.counts.token_counts import Keys
 from postprior_model.kernels import kernel
-from postprior_model.naive_bayes.counted import (
-    KEY_FIELD,
-)
+from postprior_model.naive_bayes.counted import KEY_FIELD
 
 
 @kernel(allocates=True)

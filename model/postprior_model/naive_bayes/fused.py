@@ -13,16 +13,10 @@ from postprior_model.counts.summary import FIELDS, TOKENS
 from postprior_model.counts.token_counts import HAM, SPAM, Keys, Pairs
 from postprior_model.kernels import kernel
 from postprior_model.kernels.gil import release_gil, retake_gil
-from postprior_model.naive_bayes.counted import (
-    KEY_FIELD,
-    Messages,
-)
+from postprior_model.naive_bayes.counted import KEY_FIELD, Messages
 from postprior_model.naive_bayes.damping import damp
 from postprior_model.naive_bayes.passages import NO_PASSAGE, find_worst_passage
-from postprior_model.naive_bayes.smoothing import (
-    fill_log_denominators,
-    fill_ratios,
-)
+from postprior_model.naive_bayes.smoothing import fill_log_denominators, fill_ratios
 
 
 @kernel(allocates=True)

@@ -31,9 +31,7 @@ from postprior_model.naive_bayes.fused import (
 )
 from postprior_model.naive_bayes.multinomial import Multinomial
 from postprior_model.naive_bayes.passages import NO_PASSAGE, find_worst_passage
-from postprior_model.naive_bayes.smoothing import (
-    log_table,
-)
+from postprior_model.naive_bayes.smoothing import log_table
 from postprior_model.naive_bayes.tfidf import inverse_frequencies
 from postprior_model.naive_bayes.vocabulary import Vocabulary
 from postprior_model.settings import Settings

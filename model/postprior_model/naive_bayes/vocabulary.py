@@ -8,9 +8,7 @@ from postprior_model.counts import Counts
 from postprior_model.counts.counts_of_counts import TokenGroups
 from postprior_model.counts.hash_table import HashTable
 from postprior_model.counts.token_counts import Keys, Pairs
-from postprior_model.naive_bayes.counted import (
-    zero_ignored,
-)
+from postprior_model.naive_bayes.counted import zero_ignored
 from postprior_model.settings import Settings
 from postprior_model.tokens import Tokenizer
 

@@ -10,13 +10,7 @@ from numpy.typing import NDArray
 
 from postprior_model.message import LABELS, Label
 from postprior_model.model import Model
-from postprior_model.resemblance import (
-    Sketches,
-    pairs_of,
-    sharing_a_passage,
-    shortened,
-    sketch_of,
-)
+from postprior_model.resemblance import Sketches, pairs_of, sharing_a_passage, shortened, sketch_of
 from postprior_model.self_learning.confidence import confident_label, is_mixed
 from postprior_model.settings import SELF_LEARN_PER_DAY
 from postprior_model.tokens import Tokens

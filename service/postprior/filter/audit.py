@@ -10,13 +10,7 @@ from postprior.errors import Busy, StoreDamaged
 from postprior.filter.filter import Filter
 from postprior.ledger import edits
 from postprior.ledger.batches import Batch, BatchRecord, Labelled
-from postprior.ledger.claims import (
-    Claim,
-    Kind,
-    claim_index_entries,
-    identity_of,
-    unpack_claims,
-)
+from postprior.ledger.claims import Claim, Kind, claim_index_entries, identity_of, unpack_claims
 from postprior.ledger.draft import Draft
 from postprior.ledger.snapshot import Snapshot
 from postprior.ledger.withdrawals import AUDIT_SOURCE, auditable_claim

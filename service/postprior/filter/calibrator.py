@@ -11,13 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from postprior.errors import Conflict, Invalid
-from postprior.ledger.claims import (
-    SAMPLE_INDEX,
-    identity_of,
-    lesson,
-    seconds_of,
-    unpack_claims,
-)
+from postprior.ledger.claims import SAMPLE_INDEX, identity_of, lesson, seconds_of, unpack_claims
 from postprior.ledger.draft import Draft
 from postprior.replica.replica import Replica
 from postprior.replica.view import ModelView

@@ -3,13 +3,7 @@
 from collections.abc import Iterator
 
 from postprior.errors import NotFound
-from postprior.ledger.batches import (
-    BatchRecord,
-    batch_id_of,
-    batch_key,
-    identities_in,
-    members_key,
-)
+from postprior.ledger.batches import BatchRecord, batch_id_of, batch_key, identities_in, members_key
 from postprior.ledger.claims import (
     SELF_LEARNING,
     is_self_learned,

@@ -7,13 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from postprior.sources.binary import refuse_binary
-from postprior.sources.folders import (
-    Found,
-    is_maildir,
-    is_program_file,
-    named_otherwise,
-    walk,
-)
+from postprior.sources.folders import Found, is_maildir, is_program_file, named_otherwise, walk
 from postprior.sources.item import Item, Skip, SourceError
 from postprior.sources.json_lines import is_json, opens_with_object, read_json
 from postprior.sources.mail_file import is_emlx, read_one

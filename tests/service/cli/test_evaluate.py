@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -8,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 from postprior.cli.main import main
 from postprior_model import Classifier, Settings, TokenizerOptions
 from postprior_model.evaluation import replay
+from tests.support.browser import launch_chromium
 from tests.support.labelled_texts import labelled_texts, rows_of, write_table
 
 TEXTS = [*labelled_texts(200), labelled_texts(200)[0]]
@@ -123,6 +123,7 @@ def test_what_cannot_be_done_is_refused_with_its_cause(capsys, table, flags, cau
     assert cause in capsys.readouterr().err
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("flags", [["--shuffle", "--skip", "1"], ["--folds", "5"]], ids=str)
 def test_the_report_loads_nothing_and_shows_mail_only_as_text(capsys, tmp_path, flags):
     markup = "</td><script>document.title='ran'</script><img src=x.png>"
@@ -132,7 +133,7 @@ def test_the_report_loads_nothing_and_shows_mail_only_as_text(capsys, tmp_path, 
     result = evaluate(capsys, path, "--report", report, "--min-messages=1", *flags)
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = launch_chromium(playwright)
         page = browser.new_page(viewport={"width": 375, "height": 700})
         requests = []
         page.on("request", lambda request: requests.append(request.url))

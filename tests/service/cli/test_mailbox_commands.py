@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from postprior.cli.main import main
+from tests.support.browser import launch_chromium
 from tests.support.labelled_texts import labelled_texts
 from tests.support.sources import write
 
@@ -146,12 +147,13 @@ def test_ham_from_before_the_oldest_spam_is_warned_of(run, tmp_path):
     assert "--since 2023-11-14" in printed
 
 
+@pytest.mark.system
 def test_the_report_shows_both_filters_and_the_mail_that_only_one_got_right(run, tmp_path):
     report = tmp_path / "report.html"
     run("evaluate", "--mailboxes", host(tmp_path / "mail"), "--skip=100", "--report", report)
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = launch_chromium(playwright)
         page = browser.new_page(viewport={"width": 375, "height": 700})
         page.goto(report.as_uri())
         page.get_by_text("Ham called spam by rspamd alone").click()

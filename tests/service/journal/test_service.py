@@ -174,7 +174,7 @@ def test_a_nearly_full_redis_keeps_its_room_for_lessons(tmp_path, may_ask):
         spam_filter.open(None, {"journal_days": 7})
         spam_filter.teacher.learn(batch_of(rows(60, 60)))
         refusals = 0
-        for start in range(0, 5000, 250):
+        for start in range(0, 8000, 250):
             texts = (text("spam", start + number) for number in range(250))
             spam_filter.score_all([ScoreRequest(read_text(each)) for each in texts])
             try:

@@ -50,7 +50,8 @@ def owners(root):
 
 def test_a_tree_that_dovecot_wrote_in_each_of_its_layouts(tmp_path):
     with tarfile.open(DOVECOT / "tree.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = lambda member, _: member  # Python 3.11.2 takes no `filter`.
+        archive.extractall(tmp_path)
 
     found = read("--mailboxes", tmp_path)
 

@@ -8,11 +8,7 @@ from postprior_model.mail.compiled import Buffer, checked, find, scratch
 from postprior_model.mail.html import appearance, elements, output
 from postprior_model.mail.html import style as css
 from postprior_model.mail.html.ancestry import apply_chains
-from postprior_model.mail.html.attributes import (
-    IS_CONDITIONAL,
-    next_attribute,
-    read_attributes,
-)
+from postprior_model.mail.html.attributes import IS_CONDITIONAL, next_attribute, read_attributes
 from postprior_model.mail.html.boxes import has_no_area
 from postprior_model.mail.html.colours import UNKNOWN
 from postprior_model.mail.html.elements import OVERRIDES, TAGS

@@ -10,12 +10,7 @@ import numpy as np
 from postprior_model.kernels import step
 from postprior_model.mail.compiled import Buffer, find
 from postprior_model.mail.html.declarations import may_hide, read_declarations, skip_filler
-from postprior_model.mail.html.style import (
-    DECLARED,
-    LINKS,
-    STYLE_SIZE,
-    clear_style,
-)
+from postprior_model.mail.html.style import DECLARED, LINKS, STYLE_SIZE, clear_style
 from postprior_model.mail.limits import MAX_CHAIN_LINKS, MAX_SELECTORS
 from postprior_model.mail.scanning import (
     AT,

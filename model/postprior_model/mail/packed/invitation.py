@@ -12,7 +12,7 @@ _CALENDAR = re.compile(r"\s{0,200}BEGIN:V(?:CALENDAR|EVENT)", re.IGNORECASE)
 _SHOWN_LINE = re.compile(
     r"\n((?:SUMMARY|DESCRIPTION|LOCATION|COMMENT|CONTACT|ORGANIZER|X-ALT-DESC|STYLED-DESCRIPTION"
     r"|URL|ATTACH|CONFERENCE|IMAGE)[;:]"
-    r"(?:[^\n:]{0,200}QUOTED-PRINTABLE(?:[^\n=]++|=\n?)*+|[^\n]*+))",
+    r"(?:[^\n:]{0,200}QUOTED-PRINTABLE(?>[^\n=]++|=\n?)*+|[^\n]*+))",
     re.IGNORECASE | re.ASCII,
 )
 _LINKS = ("URL", "ATTACH", "CONFERENCE", "IMAGE")

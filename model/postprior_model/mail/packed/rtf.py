@@ -30,8 +30,8 @@ _COMMANDS = (*_SETTINGS, *_DESTINATIONS, *_SEPARATORS, *_QUOTES)
 _KNOWN = b"|".join(command for command in _COMMANDS if command.isalpha())
 # Most commands only format the text. A token starts by skipping those, and line ends.
 _TOKEN = re.compile(
-    rb"(?:\\(?!(?:%b)(?![a-zA-Z]))[a-zA-Z]{1,32}+(?:-?\d{1,10})?+ ?|[\r\n]){0,64}+" % _KNOWN
-    + rb"(?:\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|((?:\\'[0-9a-fA-F]{2})++)|\\(.)|([{}])|([^\\{}]++))",
+    rb"(?>\\(?!(?:%b)(?![a-zA-Z]))[a-zA-Z]{1,32}+(?>-?\d{1,10})?+ ?|[\r\n]){0,64}+" % _KNOWN
+    + rb"(?:\\([a-zA-Z]{1,32})(-?\d{1,10})? ?|((?>\\'[0-9a-fA-F]{2})++)|\\(.)|([{}])|([^\\{}]++))",
     re.DOTALL,
 )
 

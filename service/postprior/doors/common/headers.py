@@ -21,7 +21,7 @@ _LINE_END, _REST = rb"(?:\r*+\n|\r)", rb"[^\r\n]*+"
 _ANY_BLANK_LINE = re.compile(rb"\A\r|\n\r|(?<!\r)\r\r++(?!\n)")
 # A byte-order mark and an mbox line must stay first; an indented line would continue our headers.
 _PREAMBLE = re.compile(
-    rb"(?:\xef\xbb\xbf)?+(?:From (?![ \t]*+:)%b%b?)?+(?:[ \t]%b%b?)*+" % ((_REST, _LINE_END) * 2)
+    rb"(?>\xef\xbb\xbf)?+(?>From (?![ \t]*+:)%b%b?)?+(?>[ \t]%b%b?)*+" % ((_REST, _LINE_END) * 2)
 )
 
 
@@ -37,17 +37,17 @@ class _Forged(NamedTuple):
 
 def _forged(prefix: bytes, suffix: bytes = b"") -> _Forged:
     name, flags = prefix + suffix, re.IGNORECASE | re.MULTILINE
-    header = rb"%b[ \t]*+:%b(?:%b[ \t]%b)*+" % (name, _REST, _LINE_END, _REST)
+    header = rb"%b[ \t]*+:%b(?>%b[ \t]%b)*+" % (name, _REST, _LINE_END, _REST)
     return _Forged(
         prefix,
         re.compile(rb"^(%b)[ \t]*+:" % name, flags),
-        re.compile(rb"^(?:%b%b?)++" % (header, _LINE_END), flags),
+        re.compile(rb"^(?>%b%b?)++" % (header, _LINE_END), flags),
         re.compile(rb"\r" + header, flags),
     )
 
 
 # OpenSMTPD's filter marks spam with a bare `X-Spam`.
-_VERDICTS, _SHADOWS = _forged(b"x-spam", rb"(?:-[!-9;-~]*+)?+"), _forged(_SHADOW.lower().encode())
+_VERDICTS, _SHADOWS = _forged(b"x-spam", rb"(?>-[!-9;-~]*+)?+"), _forged(_SHADOW.lower().encode())
 
 
 def verdict_headers(judgement: Judgement) -> dict[str, str]:

@@ -7,13 +7,7 @@ from functools import partial
 from typing import Annotated, Self
 
 from fastapi import APIRouter, Path, Query
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    StringConstraints,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from postprior.doors.http.messages import MessageId, TaughtIn, Time, json_message, read_all
 from postprior.doors.http.names import UserName
