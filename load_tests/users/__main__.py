@@ -19,7 +19,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mail", type=Path, help="a TREC index of raw mail, in delivery order")
     parser.add_argument("--measure", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--seeds", type=int, default=8, help="of the simulated site [8]")
+    parser.add_argument("--seeds", type=int, default=4, help="of the simulated site [4]")
     parser.add_argument("--users", type=int, default=100_000, help="for `scale` [100,000]")
     parser.add_argument("--streams", type=int, default=1000, help="for `scale` [1,000]")
     args = parser.parse_args()
