@@ -34,7 +34,7 @@ def test_the_writers_threads_all_run_in_the_background():
         run_in_background()
         return priority(), in_a_thread(priority), in_a_thread(slice_nanoseconds)
 
-    lowered = os.SCHED_BATCH, min(os.nice(0) + 5, 19)
+    lowered = os.SCHED_BATCH, min(os.nice(0) + 10, 19)
     assert in_a_thread(writer) == (lowered, lowered, slice_nanoseconds() and 4_000_000)
 
 
