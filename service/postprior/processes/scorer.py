@@ -87,6 +87,7 @@ class _Scorer:
         await load_model(self._orders, self._service, self._open, tried)
         if not self._filter.ready:
             return
+        # From a background thread, so that upkeep's threads inherit its priority.
         await asyncio.to_thread(self._service.upkeep.start, writing=False)
         if self._orders.row == FIRST_SCORER or self._orders.replaces_another:
             while not self._status.all_ready():

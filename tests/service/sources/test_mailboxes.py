@@ -50,7 +50,7 @@ def owners(root):
 
 def test_a_tree_that_dovecot_wrote_in_each_of_its_layouts(tmp_path):
     with tarfile.open(DOVECOT / "tree.tar.xz") as archive:
-        archive.extraction_filter = lambda member, _: member  # Python 3.11.2 takes no `filter`.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # 3.11.2 has none.
         archive.extractall(tmp_path)
 
     found = read("--mailboxes", tmp_path)
